@@ -1,0 +1,128 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/storage"
+
+	"github.com/farpod/farpod/pkg/internal/store/revlog"
+)
+
+// GetList implements storage.Interface.
+func (s *Store) GetList(ctx context.Context, key string, opts storage.ListOptions, list runtime.Object) error {
+	span, err := s.span(key, opts.Recursive)
+	if err != nil {
+		return err
+	}
+	prefix := span.From
+	rev, continueKey, err := storage.ValidateListOptions(prefix, s.versioner, opts)
+	if err != nil {
+		return err
+	}
+	head, err := s.headNotOlderThan(ctx, opts.ResourceVersion)
+	switch {
+	case err != nil:
+		return err
+	case rev > head.Rev:
+		return storage.NewTooLargeResourceVersionError(uint64(rev), uint64(head.Rev), 0)
+	case rev == 0:
+		rev = head.Rev
+	}
+	span.From = max(span.From, continueKey)
+
+	var end pageEnd
+	snapshot, err := s.log.Snapshot(ctx, head, rev, span)
+	if err == nil {
+		end, err = s.fill(ctx, list, snapshot, opts.Predicate)
+	}
+	if errors.Is(err, revlog.ErrCompacted) {
+		return listExpired(continueKey, prefix)
+	}
+	if err != nil {
+		return err
+	}
+	var token string
+	if end.after != "" {
+		if token, err = storage.EncodeContinue(end.after+"\x00", prefix, rev); err != nil {
+			return err
+		}
+	}
+	return s.versioner.UpdateList(list, uint64(rev), token, end.remaining)
+}
+
+// pageEnd says where a page stopped. It is empty at the end of the list.
+type pageEnd struct {
+	after string
+	// remaining is set only when known without reading on: counting the rest
+	// for every page would make paging quadratic.
+	remaining *int64
+}
+
+func (s *Store) fill(ctx context.Context, list runtime.Object, snapshot *revlog.Snapshot, predicate storage.SelectionPredicate) (pageEnd, error) {
+	itemsPtr, err := meta.GetItemsPtr(list)
+	if err != nil {
+		return pageEnd{}, err
+	}
+	items := reflect.ValueOf(itemsPtr).Elem()
+	items.Set(reflect.MakeSlice(items.Type(), 0, 0)) // Clients need [] and not null.
+	limit := int(min(max(predicate.Limit, 0), math.MaxInt32))
+
+	// A selector can reject most of a batch, so later ones are as large as is efficient.
+	for want := limit; !snapshot.Done(); want = 0 {
+		records, err := snapshot.Next(ctx, want)
+		if err != nil {
+			return pageEnd{}, err
+		}
+		for i, r := range records {
+			obj := s.config.New()
+			if _, _, err := s.decode(ctx, r, obj); err != nil {
+				return pageEnd{}, err
+			}
+			if !matches(predicate, obj) {
+				continue
+			}
+			items.Set(reflect.Append(items, reflect.ValueOf(obj).Elem()))
+			if items.Len() != limit {
+				continue
+			}
+			unread := int64(len(records) - i - 1)
+			switch {
+			case snapshot.Done() && unread == 0:
+				return pageEnd{}, nil
+			case snapshot.Done() && predicate.Empty():
+				return pageEnd{after: r.Key, remaining: &unread}, nil
+			default:
+				return pageEnd{after: r.Key}, nil
+			}
+		}
+	}
+	return pageEnd{}, nil
+}
+
+func matches(predicate storage.SelectionPredicate, obj runtime.Object) bool {
+	ok, err := predicate.Matches(obj)
+	return ok && err == nil
+}
+
+// listExpired begins with kube-apiserver's words, which clients match.
+func listExpired(continueKey, prefix string) error {
+	if continueKey == "" {
+		return apierrors.NewResourceExpired("The resourceVersion for the provided list is too old.")
+	}
+	const latest = -1
+	token, err := storage.EncodeContinue(continueKey, prefix, latest)
+	if err != nil {
+		return fmt.Errorf("renewing the continue token: %w", err)
+	}
+	expired := apierrors.NewResourceExpired("The provided continue parameter is too old to display a consistent list result. " +
+		"List again from the start, or use the token in this reply to get the rest as it is now.")
+	expired.ErrStatus.Continue = token
+	return expired
+}

@@ -1,0 +1,15 @@
+//go:build interop
+
+package store
+
+import (
+	"testing"
+
+	"github.com/farpod/farpod/pkg/internal/awstest"
+	"github.com/farpod/farpod/pkg/internal/store/kv"
+)
+
+func TestInteropConformanceOnMoto(t *testing.T) {
+	endpoint := awstest.Moto(t)
+	conform(t, func(t *testing.T) kv.Backend { return newTable(t, endpoint) })
+}
