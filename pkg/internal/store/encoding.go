@@ -21,6 +21,15 @@ import (
 // same limit, so that what works locally works deployed.
 const maxStoredBytes = 380 << 10
 
+// Fits returns the error that writing obj would give for its size.
+func (s *Store) Fits(ctx context.Context, obj runtime.Object) error {
+	data, err := s.serialize(obj.DeepCopyObject())
+	if err == nil {
+		_, err = s.pack(ctx, "", data)
+	}
+	return err
+}
+
 // serialize returns obj without its resource version, which the record holds.
 func (s *Store) serialize(obj runtime.Object) ([]byte, error) {
 	if err := s.versioner.PrepareObjectForStorage(obj); err != nil {

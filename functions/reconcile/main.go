@@ -1,0 +1,19 @@
+// Command reconcile is the Lambda function that runs the sweep each minute and serves wake-ups.
+package main
+
+import (
+	"context"
+	"log"
+
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"github.com/farpod/farpod/pkg/function"
+)
+
+func main() {
+	functions, err := function.FromEnvironment(context.Background())
+	if err != nil {
+		log.Fatal(err)
+	}
+	lambda.Start(functions.Reconcile)
+}

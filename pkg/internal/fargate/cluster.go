@@ -1,0 +1,157 @@
+package fargate
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+)
+
+const describeBatch = 100
+
+// ErrMissing means that ECS does not know a task: not yet, or no longer.
+var ErrMissing = errors.New("ECS does not know the task")
+
+// Cluster makes the ECS calls for one cluster.
+type Cluster struct {
+	client *ecs.Client
+	name   *string
+}
+
+// NewCluster returns the cluster of that name. It makes no call.
+func NewCluster(client *ecs.Client, name string) *Cluster {
+	return &Cluster{client: client, name: &name}
+}
+
+// Register registers a task definition and returns its ARN.
+func (c *Cluster) Register(ctx context.Context, definition Definition) (string, error) {
+	in, err := toInput[ecs.RegisterTaskDefinitionInput](definition)
+	if err != nil {
+		return "", err
+	}
+	out, err := c.client.RegisterTaskDefinition(ctx, in, sendOnce)
+	if err != nil {
+		return "", asRefusal(err)
+	}
+	if out.TaskDefinition == nil {
+		return "", errors.New("RegisterTaskDefinition answered without a definition")
+	}
+	return aws.ToString(out.TaskDefinition.TaskDefinitionArn), nil
+}
+
+// Start sends the request exactly once. After an error that is not a *Refusal,
+// a task may have started. The answer to a replay may hold only the task's ARN.
+func (c *Cluster) Start(ctx context.Context, run Run) (Task, error) {
+	in, err := toInput[ecs.RunTaskInput](run)
+	if err != nil {
+		return Task{}, err
+	}
+	out, err := c.client.RunTask(ctx, in, sendOnce)
+	if conflict, ok := errors.AsType[*types.ConflictException](err); ok {
+		if len(conflict.ResourceIds) == 0 {
+			return Task{}, err
+		}
+		return Task{ARN: conflict.ResourceIds[0]}, nil
+	}
+	switch {
+	case err != nil:
+		return Task{}, asRefusal(err)
+	case len(out.Tasks) > 0:
+		return taskFromAPI(out.Tasks[0]), nil
+	case len(out.Failures) > 0:
+		message := describeFailure(out.Failures[0])
+		return Task{}, &Refusal{Class: classify(message), Message: message, SpendsToken: true}
+	default:
+		return Task{}, errors.New("RunTask answered with neither a task nor a failure")
+	}
+}
+
+// sendOnce turns off the SDK's retries, which report only the last try: a
+// refusal could hide an earlier try that took effect.
+func sendOnce(o *ecs.Options) { o.Retryer = aws.NopRetryer{} }
+
+// Stop asks ECS to stop a task. The reason comes back as its StoppedReason.
+func (c *Cluster) Stop(ctx context.Context, taskARN, reason string) error {
+	if _, err := c.client.StopTask(ctx, &ecs.StopTaskInput{Cluster: c.name, Task: &taskARN, Reason: &reason}); err != nil {
+		return fmt.Errorf("stopping %s: %w", taskARN, err)
+	}
+	return nil
+}
+
+// List returns the ARNs of the running tasks and of the stopped ones that ECS remembers.
+func (c *Cluster) List(ctx context.Context) ([]string, error) {
+	// In this order, a task that stops meanwhile is seen twice and not missed.
+	running, runningErr := c.list(ctx, &ecs.ListTasksInput{DesiredStatus: types.DesiredStatusRunning})
+	stopped, stoppedErr := c.list(ctx, &ecs.ListTasksInput{DesiredStatus: types.DesiredStatusStopped})
+	return slices.Compact(slices.Sorted(slices.Values(append(running, stopped...)))), errors.Join(runningErr, stoppedErr)
+}
+
+// StartedBy returns the ARNs of the running tasks with that startedBy.
+func (c *Cluster) StartedBy(ctx context.Context, startedBy string) ([]string, error) {
+	return c.list(ctx, &ecs.ListTasksInput{StartedBy: &startedBy})
+}
+
+func (c *Cluster) list(ctx context.Context, in *ecs.ListTasksInput) (arns []string, err error) {
+	in.Cluster = c.name
+	for pages := ecs.NewListTasksPaginator(c.client, in); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return arns, fmt.Errorf("listing tasks: %w", err)
+		}
+		arns = append(arns, page.TaskArns...)
+	}
+	return arns, nil
+}
+
+// Describe returns the tasks that it could read, also when it fails on others.
+func (c *Cluster) Describe(ctx context.Context, arns []string) (tasks []Task, err error) {
+	for batch := range slices.Chunk(arns, describeBatch) {
+		out, batchErr := c.client.DescribeTasks(ctx, &ecs.DescribeTasksInput{Cluster: c.name, Tasks: batch})
+		if batchErr != nil {
+			err = errors.Join(err, fmt.Errorf("describing tasks: %w", batchErr))
+			continue
+		}
+		for _, t := range out.Tasks {
+			tasks = append(tasks, taskFromAPI(t))
+		}
+	}
+	return tasks, err
+}
+
+// Get describes one task. It returns ErrMissing only when ECS says so.
+func (c *Cluster) Get(ctx context.Context, taskARN string) (Task, error) {
+	out, err := c.client.DescribeTasks(ctx, &ecs.DescribeTasksInput{Cluster: c.name, Tasks: []string{taskARN}})
+	switch {
+	case err != nil:
+		return Task{}, fmt.Errorf("describing %s: %w", taskARN, err)
+	case len(out.Tasks) > 0:
+		return taskFromAPI(out.Tasks[0]), nil
+	case len(out.Failures) > 0 && aws.ToString(out.Failures[0].Reason) != "MISSING":
+		return Task{}, fmt.Errorf("describing %s: %s", taskARN, describeFailure(out.Failures[0]))
+	default:
+		return Task{}, ErrMissing
+	}
+}
+
+func describeFailure(f types.Failure) string {
+	return strings.TrimSpace(aws.ToString(f.Reason) + " " + aws.ToString(f.Detail))
+}
+
+// toInput fills an SDK input, whose fields are ECS's JSON names capitalised.
+func toInput[In ecs.RegisterTaskDefinitionInput | ecs.RunTaskInput, Request Definition | Run](request Request) (*In, error) {
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.DisallowUnknownFields()
+	in := new(In)
+	return in, decoder.Decode(in)
+}

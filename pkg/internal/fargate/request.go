@@ -1,0 +1,145 @@
+// Package fargate is farpod's side of the ECS and CloudWatch Logs APIs: what it
+// sends, what it keeps of the answers, and what their errors mean.
+package fargate
+
+// The types here are the parts of ECS's requests that farpod uses, under ECS's
+// JSON names. The SDK's own types do not encode as they are sent, so they could
+// not be hashed, measured against ECS's limits or frozen in the store.
+
+// Definition is a RegisterTaskDefinition request.
+type Definition struct {
+	Family                  string            `json:"family"`
+	RequiresCompatibilities []string          `json:"requiresCompatibilities"`
+	NetworkMode             string            `json:"networkMode"`
+	CPU                     string            `json:"cpu"`
+	Memory                  string            `json:"memory"`
+	EphemeralStorage        *EphemeralStorage `json:"ephemeralStorage,omitempty"`
+	RuntimePlatform         RuntimePlatform   `json:"runtimePlatform"`
+	ExecutionRoleARN        string            `json:"executionRoleArn"`
+	TaskRoleARN             string            `json:"taskRoleArn"`
+	Volumes                 []Volume          `json:"volumes,omitempty"`
+	Containers              []Container       `json:"containerDefinitions"`
+}
+
+// EphemeralStorage is a disk larger than the default.
+type EphemeralStorage struct {
+	SizeInGiB int64 `json:"sizeInGiB"`
+}
+
+// RuntimePlatform is the task's architecture and system.
+type RuntimePlatform struct {
+	CPUArchitecture       string `json:"cpuArchitecture"`
+	OperatingSystemFamily string `json:"operatingSystemFamily"`
+}
+
+// Volume is scratch space on the task's disk.
+type Volume struct {
+	Name string `json:"name"`
+}
+
+// Container is a container definition.
+type Container struct {
+	Name                   string           `json:"name"`
+	Image                  string           `json:"image"`
+	Essential              bool             `json:"essential"`
+	DependsOn              []Dependency     `json:"dependsOn,omitempty"`
+	EntryPoint             []string         `json:"entryPoint,omitempty"`
+	Command                []string         `json:"command,omitempty"`
+	Environment            []Variable       `json:"environment,omitempty"`
+	WorkingDirectory       string           `json:"workingDirectory,omitempty"`
+	CPU                    int64            `json:"cpu,omitempty"`
+	Memory                 int64            `json:"memory,omitempty"`
+	MemoryReservation      int64            `json:"memoryReservation,omitempty"`
+	PortMappings           []PortMapping    `json:"portMappings,omitempty"`
+	MountPoints            []MountPoint     `json:"mountPoints,omitempty"`
+	User                   string           `json:"user,omitempty"`
+	ReadonlyRootFilesystem bool             `json:"readonlyRootFilesystem,omitempty"`
+	LinuxParameters        *LinuxParameters `json:"linuxParameters,omitempty"`
+	StopTimeout            int64            `json:"stopTimeout"`
+	LogConfiguration       LogConfiguration `json:"logConfiguration"`
+}
+
+// Dependency holds a container back until another meets a condition.
+type Dependency struct {
+	ContainerName string `json:"containerName"`
+	Condition     string `json:"condition"`
+}
+
+// Variable is one entry of an environment.
+type Variable struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// PortMapping declares a port.
+type PortMapping struct {
+	ContainerPort int32  `json:"containerPort"`
+	Protocol      string `json:"protocol"`
+}
+
+// MountPoint puts a volume in a container.
+type MountPoint struct {
+	SourceVolume  string `json:"sourceVolume"`
+	ContainerPath string `json:"containerPath"`
+	ReadOnly      bool   `json:"readOnly,omitempty"`
+}
+
+// LinuxParameters holds the capabilities.
+type LinuxParameters struct {
+	Capabilities Capabilities `json:"capabilities"`
+}
+
+// Capabilities changes the default set of Linux capabilities.
+type Capabilities struct {
+	Add  []string `json:"add,omitempty"`
+	Drop []string `json:"drop,omitempty"`
+}
+
+// LogConfiguration says where a container's output goes.
+type LogConfiguration struct {
+	LogDriver string            `json:"logDriver"`
+	Options   map[string]string `json:"options"`
+}
+
+// Run is a RunTask request.
+type Run struct {
+	Cluster              string               `json:"cluster"`
+	TaskDefinition       string               `json:"taskDefinition"`
+	ClientToken          string               `json:"clientToken"`
+	StartedBy            string               `json:"startedBy"`
+	LaunchType           string               `json:"launchType"`
+	PlatformVersion      string               `json:"platformVersion"`
+	NetworkConfiguration NetworkConfiguration `json:"networkConfiguration"`
+	Overrides            Overrides            `json:"overrides,omitzero"`
+	Tags                 []Tag                `json:"tags"`
+}
+
+// NetworkConfiguration places a task in a VPC.
+type NetworkConfiguration struct {
+	VPC VPCConfiguration `json:"awsvpcConfiguration"`
+}
+
+// VPCConfiguration is a task's network interface.
+type VPCConfiguration struct {
+	Subnets        []string `json:"subnets"`
+	SecurityGroups []string `json:"securityGroups"`
+	AssignPublicIP string   `json:"assignPublicIp"`
+}
+
+// Overrides is what differs between runs of one definition.
+type Overrides struct {
+	Containers []Override `json:"containerOverrides"`
+}
+
+// Override is one container's arguments and environment.
+type Override struct {
+	Name        string     `json:"name"`
+	Command     []string   `json:"command,omitempty"`
+	Environment []Variable `json:"environment,omitempty"`
+}
+
+// Tag labels a task.
+type Tag struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}

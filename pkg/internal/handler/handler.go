@@ -1,0 +1,90 @@
+// Package handler is the three Lambda handlers and the wiring that they share.
+// Deployed, each function builds its own; the embedded mode builds one for all.
+package handler
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/farpod/farpod/pkg/config"
+	"github.com/farpod/farpod/pkg/internal/control/namespace"
+	"github.com/farpod/farpod/pkg/internal/control/pod"
+	"github.com/farpod/farpod/pkg/internal/control/sweep"
+	"github.com/farpod/farpod/pkg/internal/control/taskdef"
+	"github.com/farpod/farpod/pkg/internal/control/wakeup"
+	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/registry/kinds"
+	"github.com/farpod/farpod/pkg/internal/store"
+	"github.com/farpod/farpod/pkg/internal/store/kv"
+)
+
+// Options is what differs between AWS and the embedded mode.
+type Options struct {
+	Deployment config.Deployment
+	DB         kv.Backend
+	AWS        aws.Config
+	// ECSEndpoint, if set, replaces the endpoint for ECS alone.
+	ECSEndpoint string
+	// LogLag is how long after a container ends its last lines may arrive.
+	LogLag time.Duration
+	Log    *slog.Logger
+}
+
+// Handlers holds the registries and controllers.
+type Handlers struct {
+	options    Options
+	kinds      kinds.All
+	wakeUps    wakeup.Queue
+	pods       *pod.Controller
+	namespaces *namespace.Controller
+	sweep      sweep.Sweep
+}
+
+// New wires everything. It makes no call.
+func New(o Options) *Handlers {
+	cluster := fargate.NewCluster(ecs.NewFromConfig(o.AWS, func(client *ecs.Options) {
+		if o.ECSEndpoint != "" {
+			client.BaseEndpoint = &o.ECSEndpoint
+		}
+	}), o.Deployment.Cluster)
+	k := kinds.New(o.DB, o.Deployment)
+	h := &Handlers{options: o, kinds: k, wakeUps: wakeup.Queue{Client: sqs.NewFromConfig(o.AWS), URL: o.Deployment.WakeUpQueue, Log: o.Log}}
+	h.pods = &pod.Controller{
+		Deployment:  o.Deployment,
+		DB:          o.DB,
+		Pods:        k.Pods,
+		Events:      k.Events,
+		Cluster:     cluster,
+		Definitions: taskdef.Registry{DB: o.DB, Cluster: cluster},
+		WakeUps:     h.wakeUps,
+		Log:         o.Log,
+	}
+	h.namespaces = &namespace.Controller{
+		Namespaces: k.Namespaces,
+		Contents:   []namespace.Content{k.Pods, k.ConfigMaps, k.Secrets, k.Events},
+		WakeUps:    h.wakeUps,
+	}
+	h.sweep = sweep.Sweep{Cluster: cluster, Pods: h.pods, Namespaces: h.namespaces, Expiring: []*store.Store{k.Events.Objects}, All: k.Stores()}
+	k.Pods.Changed = h.podsChanged
+	k.Namespaces.Deleted = func(ctx context.Context, name string) {
+		h.wakeUps.Schedule(ctx, wakeup.Key{Kind: wakeup.Namespace, Name: name}, time.Now())
+	}
+	return h
+}
+
+func (h *Handlers) sync(ctx context.Context, key wakeup.Key) error {
+	switch key.Kind {
+	case wakeup.Pod:
+		return h.pods.Sync(ctx, key)
+	case wakeup.Namespace:
+		return h.namespaces.Sync(ctx, key.Name)
+	default:
+		return fmt.Errorf("cannot sync kind %q", key.Kind)
+	}
+}

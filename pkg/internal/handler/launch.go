@@ -1,0 +1,60 @@
+package handler
+
+import (
+	"context"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/farpod/farpod/pkg/internal/api"
+	"github.com/farpod/farpod/pkg/internal/auth"
+	"github.com/farpod/farpod/pkg/internal/control/wakeup"
+	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/lambdahttp"
+	"github.com/farpod/farpod/pkg/internal/podlog"
+)
+
+// syncBudget is how long a write request spends on starting or stopping tasks.
+const syncBudget = 3 * time.Second
+
+// Launch builds the handler of API Gateway events.
+func (h *Handlers) Launch(token auth.AdminToken) (lambdahttp.Handler, error) {
+	o := h.options
+	handler, err := api.Server{
+		Kinds:      h.kinds,
+		Logs:       podlog.Reader{Source: fargate.NewLogs(cloudwatchlogs.NewFromConfig(o.AWS), o.Deployment.LogGroup), Lag: o.LogLag, Log: o.Log},
+		AdminToken: token,
+		DB:         o.DB,
+		MaxStreams: o.Deployment.MaxStreams,
+		Log:        o.Log,
+	}.Handler()
+	if err != nil {
+		return nil, err
+	}
+	return lambdahttp.Adapt(handler, o.Log), nil
+}
+
+// podsChanged syncs within the request, and leaves what it cannot finish to
+// wake-ups. The pods are stored, so nothing here can fail the request.
+func (h *Handlers) podsChanged(ctx context.Context, pods []*corev1.Pod) {
+	// A client that hangs up must not cut a RunTask call short.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), syncBudget)
+	defer cancel()
+	var group errgroup.Group
+	group.SetLimit(8)
+	for _, pod := range pods {
+		group.Go(func() error {
+			key := wakeup.Key{Kind: wakeup.Pod, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+			err := h.pods.Sync(ctx, key)
+			if err != nil {
+				h.wakeUps.Schedule(ctx, key, time.Now().Add(time.Second))
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		h.options.Log.WarnContext(ctx, "sync left to a wake-up", "error", err)
+	}
+}

@@ -1,0 +1,51 @@
+package handler
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/farpod/farpod/pkg/internal/control/wakeup"
+)
+
+// Reconcile handles the schedule's event, or a batch of wake-ups from SQS.
+func (h *Handlers) Reconcile(ctx context.Context, payload json.RawMessage) error {
+	var event struct {
+		events.SQSEvent
+		DetailType string `json:"detail-type"`
+	}
+	if err := json.Unmarshal(payload, &event); err != nil {
+		return fmt.Errorf("decoding the event: %w", err)
+	}
+	switch {
+	case event.DetailType == "Scheduled Event":
+		return h.sweep.Run(ctx)
+	case len(event.Records) > 0:
+		h.wake(ctx, event.Records)
+		return nil
+	default:
+		return errors.New(`the event is neither a "Scheduled Event" nor a batch of SQS records`)
+	}
+}
+
+// wake never fails a message. SQS would retry it without bound; the sweep retries once a minute.
+func (h *Handlers) wake(ctx context.Context, messages []events.SQSMessage) {
+	var group sync.WaitGroup
+	for _, message := range messages {
+		group.Go(func() {
+			var key wakeup.Key
+			err := json.Unmarshal([]byte(message.Body), &key)
+			if err == nil {
+				err = h.sync(ctx, key)
+			}
+			if err != nil {
+				h.options.Log.ErrorContext(ctx, "wake-up failed", "message", message.MessageId, "error", err)
+			}
+		})
+	}
+	group.Wait()
+}

@@ -1,0 +1,35 @@
+package handler
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/farpod/farpod/pkg/internal/fargate"
+)
+
+const taskStateChange = "ECS Task State Change"
+
+// Record handles an EventBridge event. An error makes Lambda deliver it again,
+// so one that can never be read is only logged.
+func (h *Handlers) Record(ctx context.Context, payload json.RawMessage) error {
+	task, err := decodeTaskEvent(payload)
+	if err != nil {
+		h.options.Log.ErrorContext(ctx, "malformed event dropped", "error", err)
+		return nil
+	}
+	return h.pods.Record(ctx, task)
+}
+
+func decodeTaskEvent(payload []byte) (fargate.Task, error) {
+	var event events.EventBridgeEvent
+	if err := json.Unmarshal(payload, &event); err != nil {
+		return fargate.Task{}, fmt.Errorf("decoding the event: %w", err)
+	}
+	if event.DetailType != taskStateChange {
+		return fargate.Task{}, fmt.Errorf("event %q has the detail-type %q, not %q", event.ID, event.DetailType, taskStateChange)
+	}
+	return fargate.TaskFromEvent(event.Detail)
+}

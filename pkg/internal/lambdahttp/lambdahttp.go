@@ -1,0 +1,177 @@
+// Package lambdahttp converts between API Gateway's REST proxy events and
+// net/http, in both directions: Adapt runs in the function, and Gateway stands
+// in for API Gateway in the embedded mode.
+package lambdahttp
+
+import (
+	"bufio"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/url"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
+)
+
+// Handler is a Lambda handler that streams its reply.
+type Handler func(context.Context, events.APIGatewayProxyRequest) (*events.APIGatewayProxyStreamingResponse, error)
+
+var errAborted = errors.New("the reply was cut short")
+
+// Adapt runs an HTTP handler for each event. It returns once the headers are
+// known; the handler goes on while Lambda reads the body, which ends with it.
+func Adapt(handler http.Handler, log *slog.Logger) Handler {
+	return func(ctx context.Context, event events.APIGatewayProxyRequest) (*events.APIGatewayProxyStreamingResponse, error) {
+		ctx, cancel := context.WithCancel(ctx)
+		body, pipe := io.Pipe()
+		w := &replyWriter{header: http.Header{}, body: bufio.NewWriter(pipe), started: make(chan struct{})}
+		go func() {
+			began := time.Now()
+			err := serve(ctx, handler, w, event, log)
+			log.DebugContext(ctx, "request", "method", event.HTTPMethod, "path", event.Path, "status", w.status, "duration", time.Since(began))
+			pipe.CloseWithError(errors.Join(err, w.body.Flush()))
+		}()
+		<-w.started
+		return &events.APIGatewayProxyStreamingResponse{
+			StatusCode: w.status, MultiValueHeaders: w.sent, Body: replyBody{PipeReader: body, cancel: cancel},
+		}, nil
+	}
+}
+
+func serve(ctx context.Context, handler http.Handler, w *replyWriter, event events.APIGatewayProxyRequest, log *slog.Logger) (err error) {
+	defer func() {
+		switch cause := recover(); {
+		case cause == nil:
+			w.WriteHeader(http.StatusOK)
+		case w.status == 0:
+			log.ErrorContext(ctx, "handler panicked", "cause", cause, "stack", string(debug.Stack()))
+			writeStatus(w, http.StatusInternalServerError, metav1.StatusReasonInternalError, "the request failed; the function's log has the cause")
+		default:
+			if cause != any(http.ErrAbortHandler) {
+				log.ErrorContext(ctx, "handler panicked", "cause", cause, "stack", string(debug.Stack()))
+			}
+			err = errAborted
+		}
+	}()
+	request, err := toRequest(ctx, event)
+	if err != nil {
+		writeStatus(w, http.StatusBadRequest, metav1.StatusReasonBadRequest, err.Error())
+		return nil
+	}
+	handler.ServeHTTP(w, request)
+	return nil
+}
+
+func writeStatus(w http.ResponseWriter, code int, reason metav1.StatusReason, message string) {
+	responsewriters.WriteRawJSON(code, metav1.Status{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"},
+		Status:   metav1.StatusFailure, Code: int32(code), Reason: reason, Message: message,
+	}, w)
+}
+
+func toRequest(ctx context.Context, event events.APIGatewayProxyRequest) (*http.Request, error) {
+	// The event's path has no stage, and is still percent-encoded.
+	path, err := url.PathUnescape(event.Path)
+	if err != nil || !strings.HasPrefix(path, "/") || event.HTTPMethod == "" {
+		return nil, fmt.Errorf("the event has no valid httpMethod and path: %q %q", event.HTTPMethod, event.Path)
+	}
+	body := event.Body
+	if event.IsBase64Encoded {
+		decoded, err := base64.StdEncoding.DecodeString(body)
+		if err != nil {
+			return nil, fmt.Errorf("decoding the event's body: %w", err)
+		}
+		body = string(decoded)
+	}
+	request, err := http.NewRequestWithContext(ctx, event.HTTPMethod, "/", strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.URL = &url.URL{Path: path, RawQuery: url.Values(allValues(event.MultiValueQueryStringParameters, event.QueryStringParameters)).Encode()}
+	for name, values := range allValues(event.MultiValueHeaders, event.Headers) {
+		for _, value := range values {
+			request.Header.Add(name, value)
+		}
+	}
+	request.RequestURI, request.Host = request.URL.RequestURI(), request.Header.Get("Host")
+	request.RemoteAddr = event.RequestContext.Identity.SourceIP
+	return request, nil
+}
+
+// allValues prefers the map that keeps repeats. A hand-written event may have only the other.
+func allValues(multi map[string][]string, single map[string]string) map[string][]string {
+	all := make(map[string][]string, len(single))
+	for name, value := range single {
+		all[name] = []string{value}
+	}
+	maps.Copy(all, multi)
+	return all
+}
+
+// replyWriter is the http.ResponseWriter of one invocation.
+type replyWriter struct {
+	header, sent http.Header
+	status       int
+	body         *bufio.Writer
+	started      chan struct{}
+}
+
+func (w *replyWriter) Header() http.Header { return w.header }
+
+func (w *replyWriter) WriteHeader(status int) {
+	if w.status != 0 {
+		return
+	}
+	w.status, w.sent = status, w.header.Clone()
+	w.sent.Del("Transfer-Encoding") // The gateway does its own framing.
+	trimWarnings(w.sent)
+	close(w.started)
+}
+
+func (w *replyWriter) Write(b []byte) (int, error) {
+	w.WriteHeader(http.StatusOK)
+	return w.body.Write(b)
+}
+
+func (w *replyWriter) Flush() {
+	w.WriteHeader(http.StatusOK)
+	_ = w.body.Flush() // The error stays with the buffer, for the next write.
+}
+
+// CloseNotify never fires. The API server's wrappers pass Flush on only if it is there.
+func (w *replyWriter) CloseNotify() <-chan bool { return nil }
+
+// trimWarnings keeps the headers within the 16 KB that API Gateway reads before the body.
+func trimWarnings(header http.Header) {
+	budget := 12 << 10
+	warnings := header["Warning"]
+	for i, warning := range warnings {
+		encoded, _ := json.Marshal(warning) // A string always encodes.
+		if budget -= len(encoded) + 1; budget < 0 {
+			header["Warning"] = append(warnings[:i:i], fmt.Sprintf(`299 - "and %d more warnings"`, len(warnings)-i))
+			return
+		}
+	}
+}
+
+// replyBody ends the handler when Lambda is done with the reply.
+type replyBody struct {
+	*io.PipeReader
+	cancel context.CancelFunc
+}
+
+func (b replyBody) Close() error {
+	b.cancel()
+	return b.PipeReader.Close()
+}

@@ -1,0 +1,112 @@
+// Package podspec holds the rules for a pod's spec: Kubernetes' defaults and
+// validation, and the table of what farpod honours, ignores and refuses.
+package podspec
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	helpers "k8s.io/component-helpers/resource"
+	"k8s.io/utils/ptr"
+)
+
+// DefaultPod applies kube-apiserver's defaults to the fields that farpod accepts.
+func DefaultPod(pod *corev1.Pod) {
+	spec := &pod.Spec
+	spec.DNSPolicy = cmp.Or(spec.DNSPolicy, corev1.DNSClusterFirst)
+	spec.RestartPolicy = cmp.Or(spec.RestartPolicy, corev1.RestartPolicyAlways)
+	spec.SchedulerName = cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName)
+	spec.SecurityContext = cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})
+	spec.EnableServiceLinks = cmp.Or(spec.EnableServiceLinks, ptr.To(corev1.DefaultEnableServiceLinks))
+	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount)
+	spec.DeprecatedServiceAccount = spec.ServiceAccountName
+	spec.TerminationGracePeriodSeconds = cmp.Or(spec.TerminationGracePeriodSeconds, ptr.To[int64](corev1.DefaultTerminationGracePeriodSeconds))
+	if *spec.TerminationGracePeriodSeconds < 0 {
+		*spec.TerminationGracePeriodSeconds = 1
+	}
+	for i, volume := range spec.Volumes {
+		if volume.VolumeSource == (corev1.VolumeSource{}) {
+			spec.Volumes[i].EmptyDir = &corev1.EmptyDirVolumeSource{}
+		}
+	}
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			defaultContainer(&containers[i])
+		}
+	}
+	if spec.Resources != nil {
+		defaultPodResources(pod)
+	}
+}
+
+func defaultContainer(c *corev1.Container) {
+	if c.ImagePullPolicy == "" {
+		c.ImagePullPolicy = defaultPullPolicy(c.Image)
+	}
+	c.TerminationMessagePath = cmp.Or(c.TerminationMessagePath, corev1.TerminationMessagePathDefault)
+	c.TerminationMessagePolicy = cmp.Or(c.TerminationMessagePolicy, corev1.TerminationMessageReadFile)
+	for i := range c.Ports {
+		c.Ports[i].Protocol = cmp.Or(c.Ports[i].Protocol, corev1.ProtocolTCP)
+	}
+	for _, variable := range c.Env {
+		if from := variable.ValueFrom; from != nil && from.FieldRef != nil {
+			from.FieldRef.APIVersion = cmp.Or(from.FieldRef.APIVersion, "v1")
+		}
+	}
+	roundUp(c.Resources)
+	fillRequests(&c.Resources, c.Resources.Limits)
+}
+
+func defaultPullPolicy(image string) corev1.PullPolicy {
+	// The parser knows a digest's algorithm only if the binary links it.
+	name, _, pinned := strings.Cut(image, "@")
+	named, err := reference.ParseNormalizedNamed(name)
+	if err != nil {
+		return corev1.PullIfNotPresent
+	}
+	if tagged, ok := named.(reference.Tagged); ok && tagged.Tag() == "latest" || !ok && !pinned {
+		return corev1.PullAlways
+	}
+	return corev1.PullIfNotPresent
+}
+
+// defaultPodResources gives a pod with limits the requests of its containers, or else its limits.
+func defaultPodResources(pod *corev1.Pod) {
+	r := pod.Spec.Resources
+	roundUp(*r)
+	if len(r.Limits) == 0 {
+		return
+	}
+	sum := helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{})
+	for name := range sum {
+		if name != corev1.ResourceCPU && name != corev1.ResourceMemory {
+			delete(sum, name)
+		}
+	}
+	fillRequests(r, sum)
+	fillRequests(r, r.Limits)
+}
+
+func fillRequests(r *corev1.ResourceRequirements, from corev1.ResourceList) {
+	for name, q := range from {
+		if _, ok := r.Requests[name]; ok {
+			continue
+		}
+		if r.Requests == nil {
+			r.Requests = corev1.ResourceList{}
+		}
+		r.Requests[name] = q.DeepCopy()
+	}
+}
+
+func roundUp(r corev1.ResourceRequirements) {
+	for _, list := range []corev1.ResourceList{r.Limits, r.Requests} {
+		for name, q := range list {
+			q.RoundUp(resource.Milli)
+			list[name] = q
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package podspec
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+type class string
+
+const (
+	honoured class = "honoured"
+	ignored  class = "ignored"
+	refused  class = "refused"
+)
+
+// rule classes fields, each with all that it contains. A path is relative to
+// spec, has no indexes, and spells initContainers as containers.
+type rule struct {
+	class class
+	paths []string
+	// note is the reason and the alternative; for an honoured field, how.
+	note string
+	// harmless values pass without a word: they are what happens anyway.
+	harmless []string
+}
+
+func honour(paths, note string) rule {
+	return rule{class: honoured, paths: strings.Fields(paths), note: note}
+}
+func ignore(paths, note string) rule {
+	return rule{class: ignored, paths: strings.Fields(paths), note: note}
+}
+func refuse(paths, note string) rule {
+	return rule{class: refused, paths: strings.Fields(paths), note: note}
+}
+
+func (r rule) unless(values ...string) rule {
+	r.harmless = values
+	return r
+}
+
+var rulesByPath = sync.OnceValue(func() map[string]rule {
+	byPath := map[string]rule{}
+	for _, r := range rules {
+		for _, path := range r.paths {
+			byPath[path] = r
+		}
+	}
+	return byPath
+})
+
+// Support returns a refusal for each field that farpod cannot honour, and a
+// warning for each one that it ignores.
+func Support(spec *corev1.PodSpec, path *field.Path) (refusals field.ErrorList, warnings []string) {
+	visit(reflect.ValueOf(spec), "", path, func(r rule, at *field.Path) {
+		switch r.class {
+		case refused:
+			refusals = append(refusals, field.Forbidden(at, r.note))
+		case ignored:
+			warnings = append(warnings, fmt.Sprintf("%s is ignored: %s", at, r.note))
+		case honoured:
+		}
+	})
+	return refusals, warnings
+}
+
+// visit reports the rule of every field that is set.
+func visit(v reflect.Value, rulePath string, at *field.Path, report func(rule, *field.Path)) {
+	if v.IsZero() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0 {
+		return
+	}
+	v = reflect.Indirect(v)
+	if r, ok := rulesByPath()[rulePath]; ok {
+		if len(r.harmless) == 0 || !slices.Contains(r.harmless, fmt.Sprint(v)) {
+			report(r, at)
+		}
+		return
+	}
+	switch v.Kind() {
+	case reflect.Slice:
+		for i := range v.Len() {
+			visit(v.Index(i), rulePath, at.Index(i), report)
+		}
+	case reflect.Struct:
+		for f, member := range v.Fields() {
+			name, childPath := child(rulePath, f)
+			childAt := at
+			if name != "" {
+				childAt = at.Child(name)
+			}
+			visit(member, childPath, childAt, report)
+		}
+	default:
+		report(refuse("", "farpod does not know this field; remove it"), at)
+	}
+}
+
+// child returns a field's JSON name, which is empty if it is inlined, and its rule path.
+func child(parent string, f reflect.StructField) (name, path string) {
+	name, _, _ = strings.Cut(f.Tag.Get("json"), ",")
+	if name == "initContainers" {
+		return name, "containers"
+	}
+	return name, strings.Trim(parent+"."+name, ".")
+}

@@ -1,0 +1,165 @@
+package podstatus
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/farpod/farpod/pkg/internal/fargate"
+)
+
+// The exit codes that a kubelet reports when there is no real one.
+const (
+	exitStartError = 128
+	exitUnknown    = 137
+)
+
+const containerIDScheme = "ecs://"
+
+func containerID(task fargate.Task, c corev1.Container) string {
+	if task.ARN == "" {
+		return ""
+	}
+	return containerIDScheme + task.ID() + "/" + c.Name
+}
+
+// TaskID returns the ECS task id inside a container id.
+func TaskID(containerID string) string {
+	id, _, _ := strings.Cut(strings.TrimPrefix(containerID, containerIDScheme), "/")
+	return id
+}
+
+func imageID(task fargate.Task, c corev1.Container) string {
+	digest := task.Container(c.Name).ImageDigest
+	if digest == "" {
+		return ""
+	}
+	repository, _, _ := strings.Cut(c.Image, "@")
+	if colon := strings.LastIndex(repository, ":"); colon > strings.LastIndex(repository, "/") {
+		repository = repository[:colon]
+	}
+	return repository + "@" + digest
+}
+
+// ECS has times only for the whole task, so a container gets the nearest one.
+
+func startedAt(task fargate.Task, init bool) time.Time {
+	if init {
+		return firstSet(task.PullStoppedAt, task.CreatedAt)
+	}
+	return firstSet(task.StartedAt, task.PullStoppedAt, task.CreatedAt)
+}
+
+func finishedAt(task fargate.Task) time.Time {
+	return firstSet(task.ExecutionStoppedAt, task.StoppedAt, task.StoppingAt, startedAt(task, false))
+}
+
+func firstSet(times ...time.Time) time.Time {
+	for _, t := range times {
+		if !t.IsZero() {
+			return t
+		}
+	}
+	return time.Time{}
+}
+
+// stamp drops what storage would drop, so that an unchanged status compares equal.
+func stamp(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }
+
+// terminated is a container's result in a task, or nil while ECS has none.
+func terminated(task fargate.Task, c corev1.Container, init bool) *corev1.ContainerStateTerminated {
+	state := task.Container(c.Name)
+	result := &corev1.ContainerStateTerminated{
+		ExitCode:    ptr.Deref(state.ExitCode, 0),
+		ContainerID: containerID(task, c),
+		StartedAt:   stamp(startedAt(task, init)),
+		FinishedAt:  stamp(finishedAt(task)),
+	}
+	switch {
+	case fargate.IsStartFailure(state.Reason), state.ExitCode == nil && task.Over() && fargate.IsStartFailure(task.StoppedReason):
+		result.Reason, result.Message = "StartError", cmp.Or(state.Reason, task.StoppedReason)
+		result.ExitCode = cmp.Or(result.ExitCode, exitStartError)
+	case state.ExitCode == nil:
+		return nil
+	case result.ExitCode == 0:
+		result.Reason = "Completed"
+		if init {
+			result.FinishedAt = stamp(startedAt(task, false))
+		}
+	case state.OutOfMemory():
+		result.Reason = "OOMKilled"
+	default:
+		result.Reason, result.Message = "Error", state.Reason
+	}
+	return result
+}
+
+func unknownResult(task fargate.Task, c corev1.Container) *corev1.ContainerStateTerminated {
+	state := task.Container(c.Name)
+	result := &corev1.ContainerStateTerminated{
+		ExitCode:    exitUnknown,
+		Reason:      "ContainerStatusUnknown",
+		Message:     cmp.Or(state.Reason, task.StoppedReason, "ECS gave no exit code"),
+		ContainerID: containerID(task, c),
+		StartedAt:   stamp(startedAt(task, false)),
+		FinishedAt:  stamp(finishedAt(task)),
+	}
+	if state.OutOfMemory() {
+		result.Reason = "OOMKilled"
+	}
+	return result
+}
+
+func initFailed(pod *corev1.Pod, task fargate.Task) bool {
+	return slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool {
+		result := terminated(task, c, true)
+		return result != nil && result.ExitCode != 0
+	})
+}
+
+// currentState is a container's state in the current task. It is empty until the container starts.
+func (l *Life) currentState(c corev1.Container, init bool) corev1.ContainerState {
+	if l.Task == nil {
+		return corev1.ContainerState{}
+	}
+	if result := terminated(*l.Task, c, init); result != nil {
+		return corev1.ContainerState{Terminated: result}
+	}
+	// A container of a started task stays running here until ECS gives its result.
+	if l.Task.Container(c.Name).LastStatus == fargate.Running || !init && !l.Task.StartedAt.IsZero() {
+		return corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: stamp(startedAt(*l.Task, init))}}
+	}
+	return corev1.ContainerState{}
+}
+
+// containerStatus puts a container's current state together with its past runs.
+// waiting is the reason to give when nothing more specific holds it back.
+func (l *Life) containerStatus(c corev1.Container, current corev1.ContainerState, init bool, waiting string) corev1.ContainerStatus {
+	past := l.Past[c.Name]
+	status := corev1.ContainerStatus{Name: c.Name, Image: c.Image, ImageID: past.ImageID, RestartCount: max(past.Count-1, 0)}
+	status.LastTerminationState.Terminated = past.Last
+	if past.Last != nil {
+		status.ContainerID = past.Last.ContainerID
+	}
+	switch {
+	case current != corev1.ContainerState{}:
+		status.State, status.RestartCount = current, past.Count
+		status.ContainerID, status.ImageID = containerID(*l.Task, c), imageID(*l.Task, c)
+	case l.Hold != nil && l.Hold.Container == c.Name:
+		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: l.Hold.Reason, Message: l.Hold.Message}
+	case past.Last != nil && (l.End != nil || init && past.Last.ExitCode == 0):
+		status.State.Terminated, status.LastTerminationState.Terminated = past.Last, past.BeforeLast
+	default:
+		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: waiting}
+	}
+	status.Started = ptr.To(status.State.Running != nil)
+	if status.Ready = *status.Started; init {
+		status.Ready = status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
+	}
+	return status
+}

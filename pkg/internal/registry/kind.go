@@ -1,0 +1,173 @@
+package registry
+
+import (
+	"context"
+	"reflect"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	generic "k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/storage"
+
+	"github.com/farpod/farpod/pkg/internal/store"
+	"github.com/farpod/farpod/pkg/internal/store/kv"
+)
+
+// Object is a pointer to a Kubernetes object.
+type Object interface {
+	runtime.Object
+	metav1.Object
+}
+
+func newObject[T runtime.Object]() T {
+	return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
+}
+
+// Kind describes a stored kind of the core group. Any function may be nil.
+type Kind[T Object] struct {
+	Resource      string
+	ShortNames    []string
+	ClusterScoped bool
+	NewList       func() runtime.Object
+	Rules         Rules[T]
+	// Fields gives what field selectors may use, besides the name and namespace.
+	Fields func(T) fields.Set
+	// Columns and Cells are what kubectl get prints.
+	Columns []metav1.TableColumnDefinition
+	Cells   func(T) []any
+	// Unfinished reports whether the sweep must visit the object.
+	Unfinished func(T) bool
+	// CheckSize refuses an object that a user may not write, below the store's own limit.
+	CheckSize func(T) error
+	// TTL is how long an object outlives its last write. Zero is for ever.
+	TTL time.Duration
+}
+
+// Rules say what a write may do. Any function may be nil.
+type Rules[T Object] struct {
+	PrepareCreate  func(obj T)
+	PrepareUpdate  func(obj, old T)
+	ValidateCreate func(obj T) field.ErrorList
+	ValidateUpdate func(obj, old T) field.ErrorList
+	// Warnings are given on create.
+	Warnings func(obj T) []string
+	// Grace is the object's time to stop, given what the delete asked for. Without it, deletes are immediate.
+	Grace func(obj T, asked *int64) int64
+	// Resets names the top-level fields that the Prepare functions overwrite, so that no writer owns them.
+	Resets []string
+}
+
+// REST serves one kind.
+type REST[T Object] struct {
+	*generic.Store
+	// Objects is the storage beneath, for the sweep.
+	Objects *store.Store
+	kind    Kind[T]
+}
+
+// New builds a kind's registry. It makes no call.
+func New[T Object](db kv.Backend, kind Kind[T]) *REST[T] {
+	newFunc := func() runtime.Object { return newObject[T]() }
+	config := store.Config{Resource: kind.Resource, Codec: storageCodec(), New: newFunc}
+	if kind.Unfinished != nil {
+		config.Unfinished = func(obj runtime.Object) bool { return kind.Unfinished(obj.(T)) }
+	}
+	r := &REST[T]{Objects: store.New(db, config), kind: kind}
+	rules := newStrategy(kind.Rules, !kind.ClusterScoped)
+	prefix := "/" + kind.Resource
+	r.Store = &generic.Store{
+		NewFunc:                   newFunc,
+		NewListFunc:               kind.NewList,
+		DefaultQualifiedResource:  schema.GroupResource{Resource: kind.Resource},
+		SingularQualifiedResource: schema.GroupResource{Resource: strings.TrimSuffix(kind.Resource, "s")},
+		KeyRootFunc:               func(ctx context.Context) string { return generic.NamespaceKeyRootFunc(ctx, prefix) },
+		KeyFunc: func(ctx context.Context, name string) (string, error) {
+			return generic.NamespaceKeyFunc(ctx, prefix, name)
+		},
+		ObjectNameFunc:          meta.NewAccessor().Name,
+		PredicateFunc:           r.predicate,
+		TTLFunc:                 func(runtime.Object, uint64, bool) (uint64, error) { return uint64(kind.TTL.Seconds()), nil },
+		CreateStrategy:          rules,
+		UpdateStrategy:          rules,
+		DeleteStrategy:          rules,
+		ResetFieldsStrategy:     rules,
+		TableConvertor:          table[T]{columns: kind.Columns, cells: kind.Cells},
+		DeleteCollectionWorkers: 8,
+		Storage:                 generic.DryRunnableStorage{Storage: r.Objects, Codec: config.Codec},
+		BeginCreate: func(ctx context.Context, obj runtime.Object, options *metav1.CreateOptions) (generic.FinishFunc, error) {
+			return r.checkSize(ctx, obj, options.DryRun)
+		},
+		BeginUpdate: func(ctx context.Context, obj, _ runtime.Object, options *metav1.UpdateOptions) (generic.FinishFunc, error) {
+			return r.checkSize(ctx, obj, options.DryRun)
+		},
+	}
+	if kind.ClusterScoped {
+		r.KeyRootFunc = func(context.Context) string { return prefix }
+		r.KeyFunc = func(ctx context.Context, name string) (string, error) {
+			return generic.NoNamespaceKeyFunc(ctx, prefix, name)
+		}
+	}
+	return r
+}
+
+// With returns the same objects under other rules for updates, as for a subresource.
+func (r *REST[T]) With(rules Rules[T]) *generic.Store {
+	other, strategy := *r.Store, newStrategy(rules, !r.kind.ClusterScoped)
+	other.UpdateStrategy, other.ResetFieldsStrategy = strategy, strategy
+	return &other
+}
+
+// ShortNames implements rest.ShortNamesProvider.
+func (r *REST[T]) ShortNames() []string { return r.kind.ShortNames }
+
+// Selectable reports whether a field selector may use the label.
+func (r *REST[T]) Selectable(label string) bool { return r.fields(newObject[T]()).Has(label) }
+
+// Lookup is a typed get, for callers outside a request.
+func (r *REST[T]) Lookup(ctx context.Context, namespace, name string) (T, error) {
+	obj, err := r.Get(request.WithNamespace(ctx, namespace), name, &metav1.GetOptions{})
+	typed, _ := obj.(T)
+	return typed, err
+}
+
+// Detach returns a context for writing objects other than the one that the
+// request in ctx is about: the registry would take the resource's name from it.
+func Detach(ctx context.Context, namespace string) context.Context {
+	return request.WithNamespace(request.WithRequestInfo(ctx, &request.RequestInfo{APIVersion: "v1"}), namespace)
+}
+
+func (r *REST[T]) fields(obj T) fields.Set {
+	set := fields.Set{}
+	if r.kind.Fields != nil {
+		set = r.kind.Fields(obj)
+	}
+	set["metadata.name"] = obj.GetName()
+	if !r.kind.ClusterScoped {
+		set["metadata.namespace"] = obj.GetNamespace()
+	}
+	return set
+}
+
+func (r *REST[T]) predicate(label labels.Selector, field fields.Selector) storage.SelectionPredicate {
+	return storage.SelectionPredicate{Label: label, Field: field, GetAttrs: func(obj runtime.Object) (labels.Set, fields.Set, error) {
+		return obj.(T).GetLabels(), r.fields(obj.(T)), nil
+	}}
+}
+
+func (r *REST[T]) checkSize(ctx context.Context, obj runtime.Object, dryRun []string) (finish generic.FinishFunc, err error) {
+	if r.kind.CheckSize != nil {
+		err = r.kind.CheckSize(obj.(T))
+	}
+	if err == nil && len(dryRun) > 0 { // A dry run does not reach the store's own check.
+		err = r.Objects.Fits(ctx, obj)
+	}
+	return func(context.Context, bool) {}, err
+}

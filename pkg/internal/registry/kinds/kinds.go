@@ -1,0 +1,42 @@
+// Package kinds gathers the registries of the stored kinds, which the API and
+// the controllers share so that one set of rules holds.
+package kinds
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/farpod/farpod/pkg/config"
+	"github.com/farpod/farpod/pkg/internal/registry"
+	"github.com/farpod/farpod/pkg/internal/registry/configmap"
+	"github.com/farpod/farpod/pkg/internal/registry/event"
+	"github.com/farpod/farpod/pkg/internal/registry/namespace"
+	"github.com/farpod/farpod/pkg/internal/registry/pod"
+	"github.com/farpod/farpod/pkg/internal/registry/secret"
+	"github.com/farpod/farpod/pkg/internal/store"
+	"github.com/farpod/farpod/pkg/internal/store/kv"
+)
+
+// All is every stored kind.
+type All struct {
+	Pods       *pod.REST
+	Namespaces *namespace.REST
+	ConfigMaps *registry.REST[*corev1.ConfigMap]
+	Secrets    *registry.REST[*corev1.Secret]
+	Events     *event.REST
+}
+
+// New builds the registries. It makes no call.
+func New(db kv.Backend, deployment config.Deployment) All {
+	return All{
+		Pods:       pod.New(db, deployment),
+		Namespaces: namespace.New(db),
+		ConfigMaps: configmap.New(db),
+		Secrets:    secret.New(db),
+		Events:     event.New(db),
+	}
+}
+
+// Stores returns the storage beneath each kind.
+func (a All) Stores() []*store.Store {
+	return []*store.Store{a.Pods.Objects, a.Namespaces.Kind.Objects, a.ConfigMaps.Objects, a.Secrets.Objects, a.Events.Objects}
+}

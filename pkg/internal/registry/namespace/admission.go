@@ -1,0 +1,42 @@
+package namespace
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/admission"
+
+	"github.com/farpod/farpod/pkg/internal/registry"
+)
+
+// Admission refuses to create an object in a namespace that is absent or being deleted.
+type Admission struct {
+	Namespaces *REST
+}
+
+var _ admission.MutationInterface = Admission{}
+
+// Handles implements admission.Interface.
+func (Admission) Handles(operation admission.Operation) bool { return operation == admission.Create }
+
+// Admit implements admission.MutationInterface, because that step comes before validation, as on Kubernetes.
+func (a Admission) Admit(ctx context.Context, request admission.Attributes, _ admission.ObjectInterfaces) error {
+	name := request.GetNamespace()
+	if name == "" || request.GetResource().Resource == "namespaces" || slices.Contains(builtIn, name) {
+		return nil
+	}
+	ns, err := a.Namespaces.Kind.Lookup(registry.Detach(ctx, ""), "", name)
+	if err != nil || ns.DeletionTimestamp == nil {
+		return err
+	}
+	refusal := apierrors.NewForbidden(request.GetResource().GroupResource(), request.GetName(),
+		fmt.Errorf("unable to create new content in namespace %s because it is being terminated", name))
+	refusal.ErrStatus.Details.Causes = []metav1.StatusCause{{
+		Type: corev1.NamespaceTerminatingCause, Field: "metadata.namespace", Message: fmt.Sprintf("namespace %s is being terminated", name),
+	}}
+	return refusal
+}

@@ -1,0 +1,153 @@
+package pod
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/utils/ptr"
+
+	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/podlog"
+	"github.com/farpod/farpod/pkg/internal/podstatus"
+)
+
+// Log is the log subresource.
+type Log struct {
+	Pods   *REST
+	Reader podlog.Reader
+}
+
+// New implements rest.Storage.
+func (*Log) New() runtime.Object { return &corev1.Pod{} }
+
+// Destroy implements rest.Storage.
+func (*Log) Destroy() {}
+
+// NewGetOptions implements rest.GetterWithOptions.
+func (*Log) NewGetOptions() (runtime.Object, bool, string) { return &corev1.PodLogOptions{}, false, "" }
+
+// ProducesMIMETypes implements rest.StorageMetadata.
+func (*Log) ProducesMIMETypes(string) []string { return []string{"text/plain"} }
+
+// ProducesObject implements rest.StorageMetadata.
+func (*Log) ProducesObject(string) any { return "" }
+
+// Get implements rest.GetterWithOptions.
+func (l *Log) Get(ctx context.Context, name string, options runtime.Object) (runtime.Object, error) {
+	opts := options.(*corev1.PodLogOptions)
+	if errs := validateLogOptions(opts); len(errs) > 0 {
+		return nil, apierrors.NewInvalid(schema.GroupKind{Kind: "PodLogOptions"}, name, errs)
+	}
+	pod, err := l.Pods.Lookup(ctx, request.NamespaceValue(ctx), name)
+	if err != nil {
+		return nil, err
+	}
+	container := opts.Container
+	if container == "" {
+		container = pod.Spec.Containers[0].Name
+	}
+	if !slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool { return c.Name == container }) {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("container %s is not valid for pod %s", container, name))
+	}
+	if Gated(pod) {
+		return &logStream{}, nil // As for any unscheduled pod.
+	}
+	id, err := chooseRun(pod, container, opts.Previous)
+	if err != nil {
+		return nil, err
+	}
+	q := podlog.Query{
+		Stream:     fargate.LogStream(container, podstatus.TaskID(id)),
+		Follow:     opts.Follow,
+		Timestamps: opts.Timestamps,
+		TailLines:  opts.TailLines,
+		LimitBytes: ptr.Deref(opts.LimitBytes, 0),
+		Finished:   func(ctx context.Context) (time.Time, error) { return l.finished(ctx, pod, container, id) },
+	}
+	if opts.SinceTime != nil {
+		q.Since = opts.SinceTime.Time
+	}
+	if opts.SinceSeconds != nil {
+		q.Since = time.Unix(time.Now().Unix()-*opts.SinceSeconds, 0)
+	}
+	return &logStream{open: func(ctx context.Context) (io.ReadCloser, error) { return l.Reader.Open(ctx, q) }}, nil
+}
+
+func containerStatus(pod *corev1.Pod, name string) corev1.ContainerStatus {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if status.Name == name {
+			return status
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+// chooseRun returns the id of the container run that a kubelet would read.
+func chooseRun(pod *corev1.Pod, container string, previous bool) (string, error) {
+	status := containerStatus(pod, container)
+	last := status.LastTerminationState.Terminated
+	switch {
+	case previous && last == nil:
+		return "", apierrors.NewBadRequest(fmt.Sprintf("previous terminated container %q in pod %q not found", container, pod.Name))
+	case !previous && (status.State.Running != nil || status.State.Terminated != nil):
+		return status.ContainerID, nil
+	case last != nil:
+		return last.ContainerID, nil
+	case status.State.Waiting == nil && podstatus.Final(pod.Status.Phase):
+		return "", apierrors.NewBadRequest(fmt.Sprintf("container %q in pod %q is not available", container, pod.Name))
+	}
+	waiting := ptr.Deref(status.State.Waiting, corev1.ContainerStateWaiting{Reason: "ContainerCreating"})
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			waiting = corev1.ContainerStateWaiting{Reason: c.Reason, Message: c.Message}
+		}
+	}
+	if waiting.Message != "" {
+		waiting.Reason += ": " + waiting.Message
+	}
+	return "", apierrors.NewBadRequest(fmt.Sprintf("container %q in pod %q is waiting to start: %s", container, pod.Name, waiting.Reason))
+}
+
+// finished returns when a container run ended, or zero while it goes on.
+func (l *Log) finished(ctx context.Context, of *corev1.Pod, container, id string) (time.Time, error) {
+	pod, err := l.Pods.Lookup(ctx, of.Namespace, of.Name)
+	if apierrors.IsNotFound(err) {
+		return time.Now(), nil
+	}
+	if err != nil {
+		return time.Time{}, err
+	}
+	status := containerStatus(pod, container)
+	if status.ContainerID == id && status.State.Running != nil {
+		return time.Time{}, nil
+	}
+	for _, result := range []*corev1.ContainerStateTerminated{status.State.Terminated, status.LastTerminationState.Terminated} {
+		if result != nil && result.ContainerID == id {
+			return result.FinishedAt.Time, nil
+		}
+	}
+	return time.Now(), nil
+}
+
+// logStream is the object through which the API server streams a reply. The zero value has no content.
+type logStream struct {
+	open func(context.Context) (io.ReadCloser, error)
+}
+
+func (*logStream) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (s *logStream) DeepCopyObject() runtime.Object { return &logStream{open: s.open} }
+
+func (s *logStream) InputStream(ctx context.Context, _, _ string) (stream io.ReadCloser, flush bool, contentType string, err error) {
+	if s.open != nil {
+		stream, err = s.open(ctx)
+	}
+	return stream, true, "text/plain", err
+}

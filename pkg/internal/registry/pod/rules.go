@@ -1,0 +1,119 @@
+package pod
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/farpod/farpod/pkg/config"
+	"github.com/farpod/farpod/pkg/internal/podspec"
+	"github.com/farpod/farpod/pkg/internal/podstatus"
+	"github.com/farpod/farpod/pkg/internal/registry"
+	"github.com/farpod/farpod/pkg/internal/translate"
+)
+
+// capacityAnnotation shows the Fargate size, under the name that EKS uses.
+const capacityAnnotation = "CapacityProvisioned"
+
+// maxBytes leaves 60 KiB of the store's limit for the status.
+const maxBytes = 320 << 10
+
+var (
+	specPath  = field.NewPath("spec")
+	phasePath = field.NewPath("status", "phase")
+)
+
+func userRules(deployment config.Deployment) registry.Rules[*corev1.Pod] {
+	return registry.Rules[*corev1.Pod]{
+		PrepareCreate: func(pod *corev1.Pod) {
+			pod.Generation = 1
+			pod.Status = podstatus.Initial(pod)
+			size, _ := translate.SizeOf(&pod.Spec) // Validation reports a pod that does not fit.
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, capacityAnnotation, size.String())
+		},
+		PrepareUpdate: func(pod, old *corev1.Pod) {
+			pod.Status = old.Status
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, capacityAnnotation, old.Annotations[capacityAnnotation])
+			if !equality.Semantic.DeepEqual(pod.Spec, old.Spec) {
+				pod.Generation++
+			}
+		},
+		ValidateCreate: func(pod *corev1.Pod) field.ErrorList {
+			if errs := validate(pod); len(errs) > 0 {
+				return errs
+			}
+			refusals, _ := support(pod, deployment)
+			return refusals
+		},
+		ValidateUpdate: func(pod, old *corev1.Pod) field.ErrorList {
+			errs := append(validate(pod), podspec.ValidateUpdate(&pod.Spec, &old.Spec, specPath)...)
+			if len(errs) > 0 {
+				return errs
+			}
+			if Gated(old) && pod.Generation != old.Generation {
+				errs, _ = support(pod, deployment)
+			}
+			return append(errs, podspec.RefuseImageChange(&pod.Spec, &old.Spec, specPath)...)
+		},
+		Warnings: func(pod *corev1.Pod) []string {
+			_, warnings := support(pod, deployment)
+			return append(podspec.Warnings(&pod.Spec, specPath), warnings...)
+		},
+		Grace:  grace,
+		Resets: []string{"status"},
+	}
+}
+
+func validate(pod *corev1.Pod) field.ErrorList {
+	return append(registry.ValidateMeta(&pod.ObjectMeta, true, apivalidation.NameIsDNSSubdomain), podspec.Validate(&pod.Spec, specPath)...)
+}
+
+// support says what farpod makes of a valid pod.
+func support(pod *corev1.Pod, deployment config.Deployment) (field.ErrorList, []string) {
+	refusals, warnings := podspec.Support(&pod.Spec, specPath)
+	plan, more := translate.Pod(pod, deployment)
+	return append(refusals, more...), append(warnings, plan.Warnings...)
+}
+
+// grace is zero for a pod that can have no running task.
+func grace(pod *corev1.Pod, asked *int64) int64 {
+	if Gated(pod) || podstatus.Final(pod.Status.Phase) {
+		return 0
+	}
+	return ptr.Deref(asked, *pod.Spec.TerminationGracePeriodSeconds)
+}
+
+func checkSize(pod *corev1.Pod) error {
+	if size := pod.ObjectMeta.Size() + pod.Spec.Size(); size > maxBytes {
+		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the pod's metadata and spec take %d bytes, and the limit is %d", size, maxBytes))
+	}
+	return nil
+}
+
+var statusRules = registry.Rules[*corev1.Pod]{
+	PrepareUpdate: func(pod, old *corev1.Pod) {
+		pod.Spec, pod.OwnerReferences = old.Spec, old.OwnerReferences
+		pod.Status.QOSClass = old.Status.QOSClass
+	},
+	ValidateUpdate: func(pod, old *corev1.Pod) field.ErrorList {
+		if pod.Status.Phase != old.Status.Phase {
+			return field.ErrorList{field.Forbidden(phasePath, "the phase follows the pod's task; delete the pod to stop it")}
+		}
+		return nil
+	},
+	Resets: []string{"spec"},
+}
+
+// keepFinal keeps a finished pod finished, which is what stops it from running again.
+func keepFinal(pod, old *corev1.Pod) field.ErrorList {
+	if podstatus.Final(old.Status.Phase) && pod.Status.Phase != old.Status.Phase {
+		return field.ErrorList{field.Forbidden(phasePath, fmt.Sprintf("the phase %s is final", old.Status.Phase))}
+	}
+	return nil
+}

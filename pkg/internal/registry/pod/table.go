@@ -1,0 +1,102 @@
+package pod
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farpod/farpod/pkg/internal/podstatus"
+	"github.com/farpod/farpod/pkg/internal/registry"
+)
+
+const none = "<none>"
+
+var columns = []metav1.TableColumnDefinition{
+	registry.NameColumn, registry.Column("Ready"), registry.Column("Status"), registry.Column("Restarts"), registry.Column("Age"),
+	registry.WideColumn("IP"), registry.WideColumn("Node"), registry.WideColumn("Nominated Node"), registry.WideColumn("Readiness Gates"),
+}
+
+func cells(pod *corev1.Pod) []any {
+	ready := 0
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Ready {
+			ready++
+		}
+	}
+	return []any{
+		pod.Name, fmt.Sprintf("%d/%d", ready, len(pod.Spec.Containers)), Summary(pod), restarts(pod), registry.Age(pod.CreationTimestamp.Time),
+		cmp.Or(pod.Status.PodIP, none), cmp.Or(pod.Spec.NodeName, none), none, none,
+	}
+}
+
+// Summary is the STATUS column of kubectl get.
+func Summary(pod *corev1.Pod) string {
+	if pod.DeletionTimestamp != nil && !podstatus.Final(pod.Status.Phase) {
+		return "Terminating"
+	}
+	if i := pendingInit(pod); i >= 0 {
+		if reason := stateReason(pod.Status.InitContainerStatuses[i].State); reason != "" && reason != "PodInitializing" {
+			return "Init:" + reason
+		}
+		return fmt.Sprintf("Init:%d/%d", i, len(pod.Spec.InitContainers))
+	}
+	// The pod's own reason comes first: a stopped container that exited 0 is not "Completed".
+	if pod.Status.Reason != "" {
+		return pod.Status.Reason
+	}
+	for _, status := range pod.Status.ContainerStatuses {
+		if reason := stateReason(status.State); reason != "" {
+			return reason
+		}
+	}
+	if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonSchedulingGated }) {
+		return corev1.PodReasonSchedulingGated
+	}
+	return string(pod.Status.Phase)
+}
+
+// pendingInit is the index of the init container that the pod is waiting for, or -1.
+func pendingInit(pod *corev1.Pod) int {
+	if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodInitialized && c.Status == corev1.ConditionTrue
+	}) {
+		return -1
+	}
+	return slices.IndexFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool {
+		return s.State.Terminated == nil || s.State.Terminated.ExitCode != 0
+	})
+}
+
+func stateReason(state corev1.ContainerState) string {
+	switch {
+	case state.Waiting != nil:
+		return state.Waiting.Reason
+	case state.Terminated != nil:
+		return cmp.Or(state.Terminated.Reason, fmt.Sprintf("ExitCode:%d", state.Terminated.ExitCode))
+	default:
+		return ""
+	}
+}
+
+func restarts(pod *corev1.Pod) string {
+	statuses := pod.Status.ContainerStatuses
+	if i := pendingInit(pod); i >= 0 {
+		statuses = pod.Status.InitContainerStatuses[:i+1]
+	}
+	count, last := 0, time.Time{}
+	for _, status := range statuses {
+		count += int(status.RestartCount)
+		if previous := status.LastTerminationState.Terminated; previous != nil && previous.FinishedAt.After(last) {
+			last = previous.FinishedAt.Time
+		}
+	}
+	if count == 0 || last.IsZero() {
+		return strconv.Itoa(count)
+	}
+	return fmt.Sprintf("%d (%s ago)", count, registry.Age(last))
+}
