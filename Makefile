@@ -1,0 +1,57 @@
+# Outside programs are installed here by .ci/tools.
+TOOLS := $(CURDIR)/.tools
+WITH_TOOLS := PATH="$(TOOLS)/bin:$(TOOLS)/conda/bin:$$PATH"
+
+# Nothing that these targets start can reach real AWS.
+export AWS_ACCESS_KEY_ID := test
+export AWS_SECRET_ACCESS_KEY := test
+export AWS_REGION := us-east-1
+export AWS_ENDPOINT_URL := http://127.0.0.1:9
+export AWS_EC2_METADATA_DISABLED := true
+export CDK_DISABLE_CLI_TELEMETRY := true
+export CDK_DISABLE_VERSION_CHECK := true
+export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
+unexport AWS_PROFILE AWS_SESSION_TOKEN
+
+.PHONY: help build demo test lint interop synth generate bench fuzz clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/farpod (needs Go)
+	go build -o bin/farpod ./cmd/farpod
+
+demo: build ## Run an example pod on a throwaway embedded stack (needs Go)
+	bin/farpod run --local --runtime process testdata/examples/hello.yaml
+
+test: ## Run the tests (needs Go and Node)
+	go test ./...
+
+lint: ## Check formatting, go vet and golangci-lint
+	@.ci/tools lint
+	@unformatted=$$(gofmt -l cmd functions infra pkg); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }
+	go vet -tags interop ./...
+	$(TOOLS)/lint/bin/golangci-lint run ./...
+
+interop: synth ## Test against kubectl, Helm, kube-apiserver, moto, podman and the Lambda emulator (see docs/testing.md)
+	@.ci/tools interop
+	$(WITH_TOOLS) go test -tags interop -run Interop -count 1 -p 1 -timeout 20m -v ./pkg/internal/store ./pkg/internal/interop
+
+synth: ## Write the CloudFormation template and the functions to cdk.out (needs Go and Node)
+	CDK_OUTDIR=cdk.out go run ./infra
+
+generate: ## Rebuild the OpenAPI documents, docs/pod-spec.md and the golden files
+	pkg/internal/api/openapi/generate/run
+	go test ./pkg/internal/podspec ./pkg/internal/translate -update
+
+bench: ## Measure the start-up time and idle memory of farpod local
+	go test -run '^$$' -bench . -benchtime 20x ./cmd/farpod
+
+fuzz: ## Fuzz each reader of outside input for 20 seconds
+	go test -run '^$$' -fuzz FuzzSplit -fuzztime 20s ./pkg/internal/manifest
+	go test -run '^$$' -fuzz FuzzEvent -fuzztime 20s ./pkg/internal/lambdahttp
+	go test -run '^$$' -fuzz FuzzRoundTrip -fuzztime 20s ./pkg/internal/lambdahttp
+	go test -run '^$$' -fuzz FuzzTaskFromEvent -fuzztime 20s ./pkg/internal/fargate
+
+clean: ## Remove what was built
+	rm -rf bin cdk.out

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/farpod/farpod/pkg/internal/manifest"
+)
+
+// creationOrder is the kinds that farpod run creates. Pods come last, so that nothing runs unless all else is there.
+var creationOrder = []string{"Namespace", "ConfigMap", "Secret", "Pod"}
+
+// object is one document of a file. The server gets it whole, so that it can refuse unknown fields.
+type object struct {
+	metav1.TypeMeta
+	Metadata struct{ Namespace string }
+	Items    []json.RawMessage
+	body     []byte
+}
+
+func parseObjects(text []byte) ([]object, error) {
+	documents, err := manifest.Split(text)
+	if err != nil {
+		return nil, err
+	}
+	var objects []object
+	for i, document := range documents {
+		body, err := manifest.ToJSON(document)
+		if err == nil {
+			objects, err = appendObjects(objects, body)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("document %d: %w", i+1, err)
+		}
+	}
+	if !slices.ContainsFunc(objects, object.isPod) {
+		return nil, errors.New("the file has no Pod")
+	}
+	slices.SortStableFunc(objects, func(a, b object) int {
+		return slices.Index(creationOrder, a.Kind) - slices.Index(creationOrder, b.Kind)
+	})
+	return objects, nil
+}
+
+func appendObjects(objects []object, body []byte) ([]object, error) {
+	o := object{body: body}
+	err := json.Unmarshal(body, &o)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("not a Kubernetes object: %w", err)
+	case o.Kind == "List":
+		for _, item := range o.Items {
+			if objects, err = appendObjects(objects, item); err != nil {
+				return nil, err
+			}
+		}
+		return objects, nil
+	case !slices.Contains(creationOrder, o.Kind):
+		return nil, fmt.Errorf("kind %q cannot be run; the kinds are %s", o.Kind, strings.Join(creationOrder, ", "))
+	default:
+		return append(objects, o), nil
+	}
+}
+
+func (o object) isPod() bool { return o.Kind == "Pod" }
+
+func (o object) request(client rest.Interface, namespace string) *rest.Request {
+	return client.Post().NamespaceIfScoped(cmp.Or(o.Metadata.Namespace, namespace), o.Kind != "Namespace").
+		Resource(strings.ToLower(o.Kind)+"s").Param("fieldValidation", metav1.FieldValidationStrict).Param("fieldManager", "farpod-run").
+		SetHeader("Content-Type", "application/json").Body(o.body)
+}
+
+// checkAll tries every object as a dry run, so that one bad document starts nothing.
+func checkAll(ctx context.Context, client rest.Interface, namespace string, objects []object) (err error) {
+	for _, o := range objects {
+		refusal := o.request(client, namespace).Param("dryRun", metav1.DryRunAll).WarningHandler(rest.NoWarnings{}).Do(ctx).Error()
+		// Its namespace may be one that the file creates.
+		if apierrors.IsNotFound(refusal) && objects[0].Kind == "Namespace" || o.Kind == "Namespace" && apierrors.IsAlreadyExists(refusal) {
+			continue
+		}
+		err = errors.Join(err, refusal)
+	}
+	return err
+}

@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/farpod/farpod/pkg/internal/follow"
+	"github.com/farpod/farpod/pkg/internal/local"
+	"github.com/farpod/farpod/pkg/internal/store/bolt"
+)
+
+// interrupted is the shell's exit code for Ctrl-C.
+const interrupted = exitCode(130)
+
+type runFlags struct {
+	stack                          stackFlags
+	local, remove                  bool
+	kubeconfig, context, namespace string
+	startTimeout                   time.Duration
+}
+
+func runCommand() *cobra.Command {
+	f := runFlags{stack: stackFlags{options: local.Options{Listen: anyPort, AWSListen: anyPort, Durability: bolt.Throwaway}}}
+	cmd := &cobra.Command{
+		Use:   "run FILE",
+		Short: "Create a pod, stream its logs and exit with its exit code",
+		Long: "Create the objects in FILE (or -), stream the pods' logs to standard output and exit with the\n" +
+			"first exit code that is not 0. Progress goes to standard error. Ctrl-C deletes the pods.",
+		Args: exactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&f.local, "local", false, "run on a throwaway embedded stack")
+	f.stack.register(flags)
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default as for kubectl)")
+	flags.StringVar(&f.context, "context", "", "kubeconfig context")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace of the objects that name none")
+	flags.BoolVar(&f.remove, "rm", false, "delete the pods when they have ended")
+	flags.DurationVar(&f.startTimeout, "start-timeout", 10*time.Minute, "delete a pod that has not started by then; 0 waits for ever")
+	cmd.MarkFlagsMutuallyExclusive("local", "kubeconfig")
+	cmd.MarkFlagsMutuallyExclusive("local", "context")
+	return cmd
+}
+
+func (f *runFlags) run(cmd *cobra.Command, path string) (err error) {
+	for _, name := range []string{"runtime", "offline", "config"} {
+		if cmd.Flags().Changed(name) && !f.local {
+			return fmt.Errorf("--%s needs --local", name)
+		}
+	}
+	text, err := readFile(cmd, path)
+	if err != nil {
+		return err
+	}
+	objects, err := parseObjects(text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if f.local {
+		if f.stack.options.Data, err = os.MkdirTemp("", "farpod-run-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(f.stack.options.Data)
+		stack, err := f.stack.start(cmd, true)
+		if err != nil {
+			return err
+		}
+		defer stack.Close()
+		f.kubeconfig = stack.Kubeconfig
+	}
+	client, namespace, err := f.connect(cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
+	if err := checkAll(cmd.Context(), client.RESTClient(), namespace, objects); err != nil {
+		return err
+	}
+	return f.runObjects(cmd, client, namespace, objects)
+}
+
+func (f *runFlags) connect(warnings io.Writer) (*coreclient.CoreV1Client, string, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.kubeconfig
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context})
+	target, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		err = errors.New("no kubeconfig was found; set KUBECONFIG, or use --local")
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	target.QPS, target.WarningHandler = -1, rest.NewWarningWriter(warnings, rest.WarningWriterOptions{})
+	namespace, _, namespaceErr := loader.Namespace()
+	client, clientErr := coreclient.NewForConfig(target)
+	return client, cmp.Or(f.namespace, namespace), errors.Join(namespaceErr, clientErr)
+}
+
+func (f *runFlags) runObjects(cmd *cobra.Command, client *coreclient.CoreV1Client, namespace string, objects []object) error {
+	ctx := cmd.Context()
+	follower := follow.Follower{Client: client, Output: cmd.OutOrStdout(), Progress: cmd.ErrOrStderr(), StartTimeout: f.startTimeout}
+	// Ctrl-C must not cut a create short, or a pod could run that we do not know to delete.
+	cleanUp := context.WithoutCancel(ctx)
+	pods, err := createAll(cleanUp, client, namespace, objects, cmd.ErrOrStderr())
+	if err != nil {
+		return errors.Join(err, follower.Delete(cleanUp, pods))
+	}
+	first := 0
+	for i, pod := range pods {
+		code, err := follower.Follow(ctx, pod)
+		switch {
+		case ctx.Err() != nil:
+			return cmp.Or[error](follower.Delete(cleanUp, pods[i:]), interrupted)
+		case errors.Is(err, follow.ErrNotStarted):
+			return errors.Join(err, follower.Delete(cleanUp, pods[i:]))
+		case err != nil:
+			return err
+		}
+		first = cmp.Or(first, code)
+	}
+	if f.remove {
+		err = follower.Delete(cleanUp, pods)
+	}
+	if err == nil && first != 0 {
+		return exitCode(first)
+	}
+	return err
+}
+
+func createAll(ctx context.Context, client *coreclient.CoreV1Client, namespace string, objects []object, progress io.Writer) (pods []*corev1.Pod, err error) {
+	for _, o := range objects {
+		created, err := o.request(client.RESTClient(), namespace).Do(ctx).Get()
+		if o.Kind == "Namespace" && apierrors.IsAlreadyExists(err) {
+			continue
+		}
+		if err != nil {
+			return pods, err
+		}
+		name, _ := meta.NewAccessor().Name(created) // Every created object has one.
+		note := ""
+		if pod, ok := created.(*corev1.Pod); ok {
+			pods = append(pods, pod)
+			if size := pod.Annotations["CapacityProvisioned"]; size != "" {
+				note = " (" + size + ")"
+			}
+			if pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
+				note += "; with restartPolicy Always it runs until Ctrl-C"
+			}
+		}
+		fmt.Fprintf(progress, "%s/%s created%s\n", strings.ToLower(o.Kind), name, note)
+	}
+	return pods, nil
+}

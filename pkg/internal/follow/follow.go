@@ -1,0 +1,167 @@
+// Package follow is the client side of farpod run: it shows a pod's progress
+// and output until the pod ends.
+package follow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/farpod/farpod/pkg/internal/delay"
+	"github.com/farpod/farpod/pkg/internal/podstatus"
+	podregistry "github.com/farpod/farpod/pkg/internal/registry/pod"
+)
+
+// ErrNotStarted means that the pod ran nothing within the StartTimeout.
+var ErrNotStarted = errors.New("did not start")
+
+var errGone = errors.New("was deleted before it ended")
+
+// maxFailures in a row, with back-off, is about a minute without an answer.
+const maxFailures = 16
+
+// Follower polls, because an open watch would hold a Lambda for as long as the pod runs.
+type Follower struct {
+	Client           coreclient.PodsGetter
+	Output, Progress io.Writer
+	StartTimeout     time.Duration
+}
+
+func pause(ctx context.Context, idle int) error {
+	return delay.Sleep(ctx, delay.Doubling(idle/4, 25*time.Millisecond, time.Second))
+}
+
+// Follow returns the pod's exit code: that of the container that failed, or 1 if it failed otherwise.
+func (f Follower) Follow(ctx context.Context, created *corev1.Pod) (int, error) {
+	began, shown, printed := time.Now(), "", map[string]bool{}
+	for idle := 0; ; idle++ {
+		pod, err := f.get(ctx, created)
+		if err != nil {
+			return 0, fmt.Errorf("pod/%s %w", created.Name, err)
+		}
+		final := podstatus.Final(pod.Status.Phase)
+		if line := progress(pod); line != shown && !final {
+			fmt.Fprintf(f.Progress, "pod/%s %s\n", pod.Name, line)
+			shown, idle = line, 0
+		}
+		unread := slices.DeleteFunc(runs(pod), func(r run) bool { return printed[r.id] })
+		switch {
+		case len(unread) > 0:
+			if err := f.printLogs(ctx, pod, unread[0]); err != nil {
+				return 0, fmt.Errorf("pod/%s is left as it is; reading its logs: %w", pod.Name, err)
+			}
+			printed[unread[0].id], idle = true, 0
+			continue
+		case final:
+			code, why := result(pod)
+			fmt.Fprintf(f.Progress, "pod/%s %s: %s\n", pod.Name, pod.Status.Phase, why)
+			return code, nil
+		case len(printed) == 0 && f.StartTimeout > 0 && time.Since(began) > f.StartTimeout:
+			return 0, fmt.Errorf("pod/%s %w within %s: %s", pod.Name, ErrNotStarted, f.StartTimeout, shown)
+		}
+		if err := pause(ctx, idle); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// Delete deletes the pods and waits until their tasks have stopped.
+func (f Follower) Delete(ctx context.Context, pods []*corev1.Pod) (err error) {
+	for _, pod := range pods {
+		fmt.Fprintf(f.Progress, "pod/%s deleting\n", pod.Name)
+		deleteErr := f.Client.Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
+		if deleteErr != nil && !apierrors.IsNotFound(deleteErr) && !apierrors.IsConflict(deleteErr) {
+			err = errors.Join(err, fmt.Errorf("pod/%s may still be running: %w", pod.Name, deleteErr))
+		}
+	}
+	for i, idle := 0, 0; err == nil && i < len(pods); idle++ {
+		var pod *corev1.Pod
+		if pod, err = f.get(ctx, pods[i]); errors.Is(err, errGone) || err == nil && !podregistry.Terminating(pod) {
+			fmt.Fprintf(f.Progress, "pod/%s deleted\n", pods[i].Name)
+			i, err = i+1, nil
+		} else if err == nil {
+			err = pause(ctx, idle)
+		}
+	}
+	return err
+}
+
+func (f Follower) get(ctx context.Context, of *corev1.Pod) (*corev1.Pod, error) {
+	for failures := 0; ; failures++ {
+		pod, err := f.Client.Pods(of.Namespace).Get(ctx, of.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || err == nil && pod.UID != of.UID {
+			return nil, errGone
+		}
+		if err == nil {
+			return pod, nil
+		}
+		if !retry(ctx, err, failures) {
+			return nil, fmt.Errorf("could not be read, and is left as it is: %w", err)
+		}
+	}
+}
+
+// retry waits before another try, unless that is pointless.
+func retry(ctx context.Context, err error, failures int) bool {
+	hopeless := apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) || failures >= maxFailures
+	return !hopeless && delay.Sleep(ctx, delay.Doubling(failures, 200*time.Millisecond, 5*time.Second)) == nil
+}
+
+func statuses(pod *corev1.Pod) []corev1.ContainerStatus {
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}
+
+// progress is kubectl's STATUS, with whatever the pod says holds it back.
+func progress(pod *corev1.Pod) string {
+	detail := pod.Status.Message
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled {
+			detail = cmp.Or(detail, condition.Message)
+		}
+	}
+	for _, status := range statuses(pod) {
+		if waiting := status.State.Waiting; waiting != nil {
+			detail = cmp.Or(detail, waiting.Message)
+			if last := status.LastTerminationState.Terminated; last != nil && waiting.Reason == "CrashLoopBackOff" {
+				detail = describe(status.Name, last)
+			}
+		}
+	}
+	if detail == "" {
+		return podregistry.Summary(pod)
+	}
+	return podregistry.Summary(pod) + ": " + detail
+}
+
+func result(pod *corev1.Pod) (code int, why string) {
+	if pod.Status.Phase == corev1.PodSucceeded {
+		return 0, "exit code 0"
+	}
+	for _, status := range statuses(pod) {
+		if ended := status.State.Terminated; ended != nil && ended.ExitCode != 0 {
+			why = describe(status.Name, ended)
+			if pod.Status.Reason != "" {
+				why += "; " + pod.Status.Message
+			}
+			return int(ended.ExitCode), why
+		}
+	}
+	return 1, cmp.Or(pod.Status.Message, "no container gave an exit code")
+}
+
+func describe(container string, ended *corev1.ContainerStateTerminated) string {
+	text := fmt.Sprintf("container %s ended with exit code %d (%s)", container, ended.ExitCode, ended.Reason)
+	if ended.Message != "" {
+		text += ": " + ended.Message
+	}
+	return text
+}

@@ -1,0 +1,119 @@
+package follow
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// run is one start of a container.
+type run struct {
+	container, id string
+	// previous is set if a later run has taken its place.
+	previous bool
+}
+
+// runs lists those whose logs can be read, earlier ones first.
+func runs(pod *corev1.Pod) []run {
+	var earlier, current []run
+	for _, status := range statuses(pod) {
+		if last := status.LastTerminationState.Terminated; last != nil {
+			earlier = append(earlier, run{container: status.Name, id: last.ContainerID, previous: true})
+		}
+		if status.State.Running != nil || status.State.Terminated != nil {
+			current = append(current, run{container: status.Name, id: status.ContainerID})
+		}
+	}
+	return append(earlier, current...)
+}
+
+// position is how far a log has been printed. sinceTime is in whole seconds, so
+// a resumed stream starts with the lines of that second again.
+type position struct {
+	second time.Time
+	lines  int
+}
+
+// printLogs resumes a stream that is cut, as API Gateway does to one that is silent for five minutes.
+func (f Follower) printLogs(ctx context.Context, of *corev1.Pod, r run) error {
+	var at position
+	for failures := 0; ; failures++ {
+		began, before := time.Now(), at
+		err := f.copyLogs(ctx, of, r, &at)
+		if _, unwritable := errors.AsType[outputError](err); err == nil || unwritable {
+			return err
+		}
+		// A cut after progress or a long silence is routine, and so is waiting for a free stream.
+		if at != before || time.Since(began) > time.Minute || apierrors.IsTooManyRequests(err) {
+			failures = 0
+		}
+		if !retry(ctx, err, failures) {
+			return err
+		}
+		pod, err := f.get(ctx, of)
+		if err != nil {
+			return err
+		}
+		now := runs(pod)
+		i := slices.IndexFunc(now, func(other run) bool { return other.id == r.id })
+		if i < 0 {
+			fmt.Fprintf(f.Progress, "pod/%s restarted twice; some of its output was not shown\n", of.Name)
+			return nil
+		}
+		r = now[i]
+	}
+}
+
+type outputError struct{ error }
+
+var errReplaced = errors.New("the container restarted while its log was being opened")
+
+func (f Follower) copyLogs(ctx context.Context, of *corev1.Pod, r run, at *position) error {
+	options := &corev1.PodLogOptions{Container: r.container, Previous: r.previous, Follow: true, Timestamps: true}
+	if !at.second.IsZero() {
+		options.SinceTime = new(metav1.NewTime(at.second))
+	}
+	stream, err := f.Client.Pods(of.Namespace).GetLogs(of.Name, options).Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	// The request names a container and not a run, so check that it got the right one.
+	pod, err := f.get(ctx, of)
+	if err == nil && !slices.Contains(runs(pod), r) {
+		return errReplaced
+	}
+	for lines, skip := bufio.NewReader(stream), at.lines; ; skip-- {
+		line, err := lines.ReadString('\n')
+		if errors.Is(err, io.EOF) && line == "" {
+			return nil
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err // The part of a line that came is read again.
+		}
+		if skip > 0 {
+			continue
+		}
+		stamp, text, _ := strings.Cut(line, " ")
+		written, err := time.Parse(time.RFC3339Nano, stamp)
+		if err != nil {
+			return fmt.Errorf("a log line has no timestamp: %w", err)
+		}
+		if second := written.Truncate(time.Second); second.After(at.second) {
+			*at = position{second: second}
+		}
+		at.lines++
+		if _, err := io.WriteString(f.Output, text); err != nil {
+			return outputError{err}
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package local
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+
+	"github.com/farpod/farpod/pkg/config"
+	"github.com/farpod/farpod/pkg/internal/delay"
+	"github.com/farpod/farpod/pkg/internal/handler"
+	"github.com/farpod/farpod/pkg/internal/local/sim"
+	"github.com/farpod/farpod/pkg/internal/logging"
+)
+
+const (
+	// Stage is the API's stage, as in the deployed stack.
+	Stage = "k8s"
+
+	sweepInterval     = time.Minute
+	invocationTimeout = time.Minute
+	maxInvocations    = 32
+)
+
+// Deployment names the simulator's resources.
+func Deployment(settings config.Settings) config.Deployment {
+	role := "arn:aws:iam::" + sim.Account + ":role/"
+	return config.Deployment{
+		Settings: settings, Region: sim.Region, Cluster: sim.Cluster, Table: settings.Name,
+		Subnets: []string{"subnet-00000000"}, SecurityGroup: "sg-00000000",
+		ExecutionRole: role + "farpod-execution", TaskRole: role + "farpod-task",
+		LogGroup: "/farpod/pods", WakeUpQueue: "https://sqs.invalid/" + sim.Account + "/wake-ups",
+	}
+}
+
+// ScheduledEvent is the payload that the schedule sends to reconcile.
+func ScheduledEvent() []byte {
+	return sim.Event("aws.events", "Scheduled Event", "arn:aws:events:"+sim.Region+":"+sim.Account+":rule/sweep", []byte("{}"))
+}
+
+// awsConfig reads nothing from the user's environment, files or instance metadata.
+func awsConfig(endpoint string, keys aws.Credentials, log *slog.Logger) aws.Config {
+	cfg := aws.Config{
+		Region: sim.Region, BaseEndpoint: &endpoint, Credentials: credentials.StaticCredentialsProvider{Value: keys},
+		HTTPClient: awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+			t.Proxy, t.MaxIdleConnsPerHost = nil, 2*maxInvocations
+		}),
+	}
+	logging.TraceAWS(&cfg, log)
+	return cfg
+}
+
+// invoker delivers events as Lambda does asynchronously: concurrently, with two retries.
+type invoker struct {
+	ctx      context.Context // Ends at shutdown.
+	handlers *handler.Handlers
+	log      *slog.Logger
+	slots    chan struct{}
+	running  sync.WaitGroup
+}
+
+func (i *invoker) record(payload []byte)    { i.invoke("record", i.handlers.Record, payload) }
+func (i *invoker) reconcile(payload []byte) { i.invoke("reconcile", i.handlers.Reconcile, payload) }
+
+func (i *invoker) invoke(name string, function func(context.Context, json.RawMessage) error, payload []byte) {
+	i.running.Go(func() {
+		for try := range 3 {
+			if i.once(name, function, payload) || delay.Sleep(i.ctx, delay.Doubling(try, time.Second, time.Minute)) != nil {
+				return
+			}
+		}
+	})
+}
+
+func (i *invoker) once(name string, function func(context.Context, json.RawMessage) error, payload []byte) (done bool) {
+	i.slots <- struct{}{}
+	defer func() { <-i.slots }()
+	ctx, cancel := context.WithTimeout(i.ctx, invocationTimeout)
+	defer cancel()
+	err := function(ctx, payload)
+	if err != nil && i.ctx.Err() == nil {
+		i.log.Error("invocation failed", "function", name, "error", err)
+	}
+	return err == nil
+}
+
+func (i *invoker) sweepEachMinute() {
+	for done := false; !done; done = delay.Sleep(i.ctx, sweepInterval) != nil {
+		i.once("reconcile", i.handlers.Reconcile, ScheduledEvent())
+	}
+}

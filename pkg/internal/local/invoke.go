@@ -1,0 +1,71 @@
+package local
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/aws/aws-lambda-go/events"
+	"k8s.io/apiserver/pkg/util/flushwriter"
+
+	"github.com/farpod/farpod/pkg/internal/auth"
+	"github.com/farpod/farpod/pkg/internal/handler"
+	"github.com/farpod/farpod/pkg/internal/lambdahttp"
+)
+
+// InvokePath, followed by a function's name, is where farpod invoke posts a
+// payload. It stands for Lambda's Invoke API, so it is not behind the gateway.
+const InvokePath = "/farpod/invoke/"
+
+const maxPayloadBytes = 6 << 20
+
+// front is everything that listens on the TLS port.
+type front struct {
+	gateway  lambdahttp.Gateway
+	handlers *handler.Handlers
+	admin    auth.AdminToken
+}
+
+func (f front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	function, invoked := strings.CutPrefix(r.URL.Path, InvokePath)
+	caller, _ := f.admin.Authenticate(r.Context(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")) // A fixed token cannot fail.
+	if !invoked || caller == nil || r.Method != http.MethodPost {
+		f.gateway.ServeHTTP(w, r)
+		return
+	}
+	payload, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxPayloadBytes))
+	if err == nil {
+		switch function {
+		case "launch":
+			err = f.launch(w, r, payload)
+		case "record":
+			err = f.handlers.Record(r.Context(), payload)
+		case "reconcile":
+			err = f.handlers.Reconcile(r.Context(), payload)
+		default:
+			err = fmt.Errorf("there is no function %q", function)
+		}
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusUnprocessableEntity)
+	}
+}
+
+// launch answers with the function's own stream: prelude, NULs, body.
+func (f front) launch(w http.ResponseWriter, r *http.Request, payload []byte) error {
+	var event events.APIGatewayProxyRequest
+	if err := json.Unmarshal(payload, &event); err != nil {
+		return fmt.Errorf("decoding the event: %w", err)
+	}
+	reply, err := f.gateway.Function(r.Context(), event)
+	if err != nil {
+		return err
+	}
+	defer reply.Close()
+	if _, err := io.Copy(flushwriter.Wrap(w), reply); err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+package containers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/client"
+
+	"github.com/farpod/farpod/pkg/internal/local/runner"
+)
+
+type sandbox struct {
+	*Runtime
+	taskID string
+	holder string
+}
+
+// Prepare implements runner.Runtime.
+func (r *Runtime) Prepare(ctx context.Context, task runner.Task) (runner.Sandbox, error) {
+	for _, c := range task.Containers {
+		if err := r.ensureImage(ctx, c.Image); err != nil {
+			return nil, &runner.PullError{Container: c.Name, Err: err}
+		}
+	}
+	s := &sandbox{Runtime: r, taskID: task.ID}
+	// Not cut short by a stop: the engine would finish a create that we then knew nothing of.
+	if err := s.build(context.WithoutCancel(ctx), task); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (r *Runtime) ensureImage(ctx context.Context, image string) error {
+	if _, err := r.engine.ImageInspect(ctx, image); err == nil {
+		return nil
+	}
+	if r.Offline {
+		return fmt.Errorf("the engine does not have the image %s, and --offline forbids pulling it", image)
+	}
+	r.Log.InfoContext(ctx, "pulling image", "image", image)
+	pull, err := r.engine.ImagePull(ctx, image, client.ImagePullOptions{})
+	if err != nil {
+		return err
+	}
+	defer pull.Close()
+	return pull.Wait(ctx)
+}
+
+func (s *sandbox) labels() map[string]string {
+	return map[string]string{ownerLabel: s.Owner, taskLabel: s.taskID}
+}
+
+func (s *sandbox) name(of string) string { return "farpod-" + s.taskID + "-" + of }
+
+func (s *sandbox) build(ctx context.Context, task runner.Task) error {
+	if err := s.ensurePauseImage(ctx); err != nil {
+		return fmt.Errorf("importing %s: %w", pauseImage, err)
+	}
+	for _, volume := range task.Volumes {
+		if _, err := s.engine.VolumeCreate(ctx, client.VolumeCreateOptions{Name: s.name(volume), Labels: s.labels()}); err != nil {
+			return fmt.Errorf("creating volume %s: %w", volume, err)
+		}
+	}
+	host := &container.HostConfig{ReadonlyRootfs: true, CapDrop: []string{"ALL"}}
+	if s.Offline {
+		host.NetworkMode = "none"
+	}
+	created, err := s.engine.ContainerCreate(ctx, client.ContainerCreateOptions{
+		Name:       "farpod-" + s.taskID,
+		Config:     &container.Config{Image: pauseImage, Entrypoint: []string{"/pause"}, Labels: s.labels()},
+		HostConfig: host,
+	})
+	if s.holder = created.ID; err == nil {
+		_, err = s.engine.ContainerStart(ctx, s.holder, client.ContainerStartOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("making the task's network (--offline needs none): %w", err)
+	}
+	return nil
+}
+
+func (s *sandbox) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	return s.remove(ctx, taskLabel+"="+s.taskID)
+}
+
+func (s *sandbox) Run(stop context.Context, c runner.Container, output io.Writer, started func()) (runner.Exit, error) {
+	ctx := context.WithoutCancel(stop)
+	created, err := s.engine.ContainerCreate(ctx, s.spec(c))
+	if err != nil {
+		return runner.Exit{}, err
+	}
+	// Attached before the start, so that no output is missed, whatever the engine's log driver.
+	attached, err := s.engine.ContainerAttach(ctx, created.ID, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
+	if err != nil {
+		return runner.Exit{}, err
+	}
+	defer attached.Close()
+	if _, err := s.engine.ContainerStart(ctx, created.ID, client.ContainerStartOptions{}); err != nil {
+		return runner.Exit{}, err
+	}
+	started()
+	defer context.AfterFunc(stop, func() {
+		if _, err := s.engine.ContainerStop(ctx, created.ID, client.ContainerStopOptions{Timeout: new(int(c.StopTimeout.Seconds()))}); err != nil {
+			s.Log.WarnContext(ctx, "container not stopped", "container", s.name(c.Name), "error", err)
+		}
+	})()
+	if _, err := stdcopy.StdCopy(output, output, attached.Reader); err != nil {
+		s.Log.WarnContext(ctx, "container output cut short", "container", s.name(c.Name), "error", err)
+	}
+	wait := s.engine.ContainerWait(ctx, created.ID, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
+	select {
+	case err := <-wait.Error:
+		return runner.Exit{}, err
+	case result := <-wait.Result:
+		inspected, err := s.engine.ContainerInspect(ctx, created.ID, client.ContainerInspectOptions{})
+		return runner.Exit{Code: int(result.StatusCode), OOMKilled: err == nil && inspected.Container.State.OOMKilled}, nil
+	}
+}
+
+func (s *sandbox) spec(c runner.Container) client.ContainerCreateOptions {
+	const mebibyte = 1 << 20
+	host := &container.HostConfig{
+		NetworkMode:    container.NetworkMode("container:" + s.holder),
+		ReadonlyRootfs: c.ReadOnlyRoot,
+		CapAdd:         c.CapAdd,
+		CapDrop:        c.CapDrop,
+		Resources:      container.Resources{Memory: c.MemMiB * mebibyte, MemorySwap: c.MemMiB * mebibyte},
+	}
+	if c.CPUShares > 0 {
+		host.CPUShares = max(c.CPUShares, 2) // The kernel's least.
+	}
+	for _, m := range c.Mounts {
+		host.Mounts = append(host.Mounts, mount.Mount{Type: mount.TypeVolume, Source: s.name(m.Volume), Target: m.Path, ReadOnly: m.ReadOnly})
+	}
+	return client.ContainerCreateOptions{Name: s.name(c.Name), HostConfig: host, Config: &container.Config{
+		Image: c.Image, Entrypoint: c.EntryPoint, Cmd: c.Command, Env: c.Env, WorkingDir: c.WorkingDir, User: c.User, Labels: s.labels(),
+	}}
+}

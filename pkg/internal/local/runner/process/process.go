@@ -1,0 +1,160 @@
+// Package process runs each container's command on the host. It ignores the
+// image and isolates nothing.
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/farpod/farpod/pkg/internal/local/runner"
+)
+
+// Runtime is a runner.Runtime.
+type Runtime struct{}
+
+// Prepare gives the task a scratch folder, its default home and working directory.
+func (Runtime) Prepare(_ context.Context, task runner.Task) (runner.Sandbox, error) {
+	dir, err := os.MkdirTemp("", "farpod-task-")
+	// Nothing else is inherited, so that the user's AWS credentials stay out of reach.
+	env := append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir}, task.AWSEnv...)
+	return sandbox{dir: dir, env: env}, err
+}
+
+type sandbox struct {
+	dir string
+	env []string
+}
+
+func (s sandbox) Close() error { return os.RemoveAll(s.dir) }
+
+func (s sandbox) Run(ctx context.Context, c runner.Container, output io.Writer, started func()) (runner.Exit, error) {
+	cmd, err := s.command(c)
+	if err != nil {
+		return runner.Exit{}, err
+	}
+	group, err := newGroup()
+	if err != nil {
+		return runner.Exit{}, err
+	}
+	defer group.kill()
+	// Our own pipe, because exec would wait for every child that inherits its one.
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return runner.Exit{}, err
+	}
+	defer reader.Close()
+	cmd.Stdout, cmd.Stderr = writer, writer
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group.id()}
+	err = cmd.Start()
+	_ = writer.Close()
+	if err != nil {
+		return runner.Exit{}, err
+	}
+	started()
+
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		_, _ = io.Copy(output, reader)
+	}()
+	waitOrStop(ctx, cmd, c.StopTimeout)
+	group.kill() // A container's other processes end with its first.
+	select {
+	case <-copied:
+	case <-time.After(2 * time.Second): // A process that left the group holds the pipe.
+		_ = reader.Close()
+		<-copied
+	}
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return runner.Exit{Code: 128 + int(status.Signal())}, nil
+	}
+	return runner.Exit{Code: cmd.ProcessState.ExitCode()}, nil
+}
+
+func waitOrStop(ctx context.Context, cmd *exec.Cmd, grace time.Duration) {
+	defer context.AfterFunc(ctx, func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		time.AfterFunc(grace, func() { _ = cmd.Process.Kill() }) // Does nothing once it has been waited for.
+	})()
+	_ = cmd.Wait() // The caller reads ProcessState.
+}
+
+// command refuses what it could only pretend to do: a path meant for a volume would be the host's own.
+func (s sandbox) command(c runner.Container) (*exec.Cmd, error) {
+	const instead = "; use --runtime containers"
+	words := slices.Concat(c.EntryPoint, c.Command)
+	uid, _, _ := strings.Cut(c.User, ":")
+	switch {
+	case len(words) == 0:
+		return nil, errors.New("the process runtime ignores the image, so the container needs a command" + instead)
+	case len(c.Mounts) > 0:
+		return nil, errors.New("the process runtime cannot mount volumes" + instead)
+	case c.ReadOnlyRoot:
+		return nil, errors.New("the process runtime cannot make the root read-only" + instead)
+	case uid != "" && uid != strconv.Itoa(os.Getuid()):
+		return nil, fmt.Errorf("the process runtime cannot run as user %s%s", uid, instead)
+	}
+	cmd := &exec.Cmd{Args: words, Env: slices.Concat(s.env, c.Env), Dir: s.dir}
+	if c.WorkingDir != "" {
+		cmd.Dir = c.WorkingDir
+		if _, err := os.Stat(cmd.Dir); err != nil {
+			return nil, fmt.Errorf("workingDir must exist on the host: %w", err)
+		}
+	}
+	var err error
+	cmd.Path, err = lookPath(words[0], cmd.Env)
+	return cmd, err
+}
+
+// lookPath searches the container's PATH, where exec.LookPath would search ours.
+func lookPath(name string, env []string) (string, error) {
+	if strings.Contains(name, "/") {
+		return name, nil
+	}
+	var dirs string
+	for _, entry := range env {
+		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
+			dirs = value
+		}
+	}
+	for _, dir := range filepath.SplitList(dirs) {
+		if found, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(dir) {
+			return found, nil
+		}
+	}
+	return "", fmt.Errorf("exec: %q: executable file not found in $PATH", name)
+}
+
+// group is a process group whose leader kills it when a pipe from us closes,
+// which it does even if we are killed.
+type group struct {
+	leader *exec.Cmd
+	pipe   io.Closer
+}
+
+func newGroup() (*group, error) {
+	leader := exec.Command("/bin/sh", "-c", `trap "" TERM INT HUP; read -r _; kill -s KILL 0`)
+	leader.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	pipe, err := leader.StdinPipe()
+	if err == nil {
+		err = leader.Start()
+	}
+	return &group{leader: leader, pipe: pipe}, err
+}
+
+func (g *group) id() int { return g.leader.Process.Pid }
+
+func (g *group) kill() {
+	_ = g.pipe.Close()
+	_ = g.leader.Wait()
+}

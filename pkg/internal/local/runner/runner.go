@@ -1,0 +1,88 @@
+// Package runner is the seam between the simulated ECS and whatever executes
+// its containers.
+package runner
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// Runtime executes tasks.
+type Runtime interface {
+	// Prepare makes what a task's containers share. It may return a *PullError.
+	Prepare(ctx context.Context, task Task) (Sandbox, error)
+}
+
+// Sandbox is one prepared task.
+type Sandbox interface {
+	// Run calls started once the container runs, and returns when it has ended
+	// and all its output is written. When ctx ends, the container gets SIGTERM
+	// and after its StopTimeout SIGKILL. An error before started means that it never ran.
+	Run(ctx context.Context, c Container, output io.Writer, started func()) (Exit, error)
+	Close() error
+}
+
+// Task is a task definition with its overrides applied.
+type Task struct {
+	ID         string
+	Volumes    []string
+	Containers []Container
+	// AWSEnv points at the simulator's metadata and credential endpoints on the host's loopback.
+	AWSEnv []string
+}
+
+// Container is one container of a task.
+type Container struct {
+	Name, Image         string
+	EntryPoint, Command []string
+	// Env entries are NAME=value.
+	Env               []string
+	WorkingDir, User  string
+	ReadOnlyRoot      bool
+	Mounts            []Mount
+	CapAdd, CapDrop   []string
+	CPUShares, MemMiB int64
+	StopTimeout       time.Duration
+	// Awaited is set if another container waits for this one to exit.
+	Awaited bool
+}
+
+// Mount puts one of the task's volumes in a container.
+type Mount struct {
+	Volume, Path string
+	ReadOnly     bool
+}
+
+// Exit is how a container ended.
+type Exit struct {
+	Code      int
+	OOMKilled bool
+}
+
+// PullError means that a container's image could not be had.
+type PullError struct {
+	Container string
+	Err       error
+}
+
+func (e *PullError) Error() string { return e.Err.Error() }
+
+// None executes nothing: init containers succeed at once, and the rest run until stopped.
+type None struct{}
+
+// Prepare implements Runtime.
+func (n None) Prepare(context.Context, Task) (Sandbox, error) { return n, nil }
+
+// Run implements Sandbox.
+func (None) Run(ctx context.Context, c Container, _ io.Writer, started func()) (Exit, error) {
+	if started(); c.Awaited {
+		return Exit{}, nil
+	}
+	<-ctx.Done()
+	const killedBySIGTERM = 143
+	return Exit{Code: killedBySIGTERM}, nil
+}
+
+// Close implements Sandbox.
+func (None) Close() error { return nil }

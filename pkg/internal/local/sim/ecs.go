@@ -1,0 +1,262 @@
+package sim
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/farpod/farpod/pkg/internal/store/kv"
+)
+
+// memory is how long ECS keeps a stopped task and its client token.
+const memory = time.Hour
+
+type inCluster struct{ Cluster string }
+
+func (in inCluster) check() error {
+	if in.Cluster != Cluster && in.Cluster != arn("cluster/"+Cluster) {
+		return refuse("ClusterNotFoundException", "Cluster not found.")
+	}
+	return nil
+}
+
+type runRequest struct {
+	inCluster
+	TaskDefinition, ClientToken, StartedBy, LaunchType string
+	Count                                              int
+	NetworkConfiguration                               struct {
+		AwsvpcConfiguration struct{ Subnets, SecurityGroups []string }
+	}
+	Overrides json.RawMessage
+	Tags      []tag
+}
+
+type override struct {
+	Name        string
+	Command     []string
+	Environment []pair
+}
+
+func parseOverrides(raw json.RawMessage) ([]override, error) {
+	var parsed struct{ ContainerOverrides []override }
+	if len(raw) == 0 {
+		return nil, nil
+	}
+	err := json.Unmarshal(raw, &parsed)
+	return parsed.ContainerOverrides, err
+}
+
+type failure struct {
+	ARN    string `json:"arn,omitempty"`
+	Reason string `json:"reason"`
+}
+
+type tasksReply struct {
+	Tasks    []taskView `json:"tasks"`
+	Failures []failure  `json:"failures"`
+}
+
+func (a *AWS) runTask(in runRequest, c call) (tasksReply, error) {
+	if err := in.check(); err != nil {
+		return tasksReply{}, err
+	}
+	fingerprint := fmt.Sprintf("%x", sha256.Sum256(c.body))
+	if earlier := a.tokens[in.ClientToken]; earlier != nil && !a.forgotten(earlier) && time.Since(earlier.View.CreatedAt.time()) < 24*time.Hour {
+		return replay(earlier, fingerprint)
+	}
+	d := a.findDefinition(in.TaskDefinition)
+	overrides, err := parseOverrides(in.Overrides)
+	switch {
+	case err != nil:
+		return tasksReply{}, refuse("SerializationException", "%v", err)
+	case d == nil:
+		return tasksReply{}, refuse("InvalidParameterException", "TaskDefinition not found.")
+	case d.Inactive:
+		return tasksReply{}, refuse("InvalidParameterException", "TaskDefinition is inactive")
+	case checkRun(in, overrides, d) != "":
+		return tasksReply{}, refuse("InvalidParameterException", "%s", checkRun(in, overrides, d))
+	case a.closing.Err() != nil:
+		return tasksReply{}, refuse("ThrottlingException", "farpod local is shutting down.")
+	}
+
+	t := &task{Token: in.ClientToken, Fingerprint: fingerprint, Failure: c.fault.Failure, Tags: in.Tags, Secret: rand.Text()}
+	t.View.CreatedAt = now()
+	if t.Failure == "" {
+		t.Address = a.addresses + 1
+		t.View = provisioning(in, d)
+		if err := a.commit(t); err != nil {
+			return tasksReply{}, err
+		}
+		a.start(t, d)
+	}
+	a.remember(t)
+	return replay(t, fingerprint)
+}
+
+func provisioning(in runRequest, d *definition) taskView {
+	view := taskView{
+		TaskARN:    arn("task/" + Cluster + "/" + strings.ReplaceAll(uuid.NewString(), "-", "")),
+		ClusterARN: arn("cluster/" + Cluster), TaskDefinitionARN: d.arn(), LastStatus: "PROVISIONING", DesiredStatus: running,
+		LaunchType: in.LaunchType, AvailabilityZone: Region + "a", CPU: d.CPU, Memory: d.Memory,
+		Group: "family:" + d.Family, StartedBy: in.StartedBy, CreatedAt: now(), Overrides: in.Overrides,
+		Attachments: []attachment{{
+			Type: "ElasticNetworkInterface", Status: "PRECREATED",
+			Details: []pair{{"subnetId", in.NetworkConfiguration.AwsvpcConfiguration.Subnets[0]}},
+		}},
+	}
+	for _, c := range d.Containers {
+		view.Containers = append(view.Containers, containerView{Name: c.Name, Image: c.Image, LastStatus: pending})
+	}
+	return view
+}
+
+func (a *AWS) remember(t *task) {
+	if t.Failure == "" {
+		a.tasks[t.id()] = t
+	}
+	if t.Token != "" {
+		a.tokens[t.Token] = t
+	}
+	a.addresses = max(a.addresses, t.Address)
+}
+
+func replay(t *task, fingerprint string) (tasksReply, error) {
+	reply := tasksReply{Tasks: []taskView{}, Failures: []failure{}}
+	switch {
+	case t.Fingerprint != fingerprint:
+		conflict := refuse("ConflictException", "The client token was used with other parameters.")
+		if t.Failure == "" {
+			conflict.ResourceIDs = []string{t.View.TaskARN}
+		}
+		return reply, conflict
+	case t.Failure != "":
+		reply.Failures = append(reply.Failures, failure{Reason: t.Failure})
+	case t.View.LastStatus == stopped:
+		reply.Tasks = append(reply.Tasks, taskView{TaskARN: t.View.TaskARN, LastStatus: stopped, DesiredStatus: stopped})
+	default:
+		reply.Tasks = append(reply.Tasks, t.View)
+	}
+	return reply, nil
+}
+
+// forgotten does not count the time while farpod local was down, when no sweep could read the result.
+func (a *AWS) forgotten(t *task) bool {
+	return t.View.LastStatus == stopped && min(time.Since(t.View.StoppedAt.time()), time.Since(a.opened)) > memory
+}
+
+func (a *AWS) findTask(idOrARN string) *task {
+	if t := a.tasks[strings.TrimPrefix(idOrARN, arn("task/"+Cluster+"/"))]; t != nil && !a.forgotten(t) {
+		return t
+	}
+	return nil
+}
+
+type stopRequest struct {
+	inCluster
+	Task, Reason string
+}
+
+type stopReply struct {
+	Task taskView `json:"task"`
+}
+
+func (a *AWS) stopTask(in stopRequest, _ call) (stopReply, error) {
+	if err := in.check(); err != nil {
+		return stopReply{}, err
+	}
+	t := a.findTask(in.Task)
+	if t == nil || len(in.Reason) > 255 {
+		return stopReply{}, refuse("InvalidParameterException", "The referenced task was not found, or the reason is too long.")
+	}
+	t.Tags = nil
+	err := a.halt(t, "UserInitiated", cmp.Or(in.Reason, "Task stopped by user"))
+	return stopReply{Task: t.View}, err
+}
+
+// Interrupt stops a task as AWS does when it takes the host away. It is for tests.
+func (a *AWS) Interrupt(taskID, stopCode, reason string) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	t := a.findTask(taskID)
+	if t == nil {
+		return fmt.Errorf("no task %s", taskID)
+	}
+	return a.halt(t, stopCode, reason)
+}
+
+func (a *AWS) halt(t *task, code, reason string) error {
+	if t.View.DesiredStatus == stopped {
+		return nil
+	}
+	t.View.beginStop(code, reason)
+	defer t.stop()
+	return a.commit(t)
+}
+
+type describeRequest struct {
+	inCluster
+	Tasks, Include []string
+}
+
+func (a *AWS) describeTasks(in describeRequest, _ call) (tasksReply, error) {
+	reply := tasksReply{Tasks: []taskView{}, Failures: []failure{}}
+	if len(in.Tasks) == 0 || len(in.Tasks) > 100 {
+		return reply, refuse("InvalidParameterException", "tasks must hold 1 to 100 entries.")
+	}
+	for _, name := range in.Tasks {
+		t := a.findTask(name)
+		if t == nil {
+			reply.Failures = append(reply.Failures, failure{ARN: name, Reason: "MISSING"})
+			continue
+		}
+		view := t.View
+		if slices.Contains(in.Include, "TAGS") {
+			view.Tags = t.Tags
+		}
+		reply.Tasks = append(reply.Tasks, view)
+	}
+	return reply, in.check()
+}
+
+type listRequest struct {
+	inCluster
+	paging
+	DesiredStatus, StartedBy, Family string
+}
+
+type listReply struct {
+	ARNs      []string `json:"taskArns"`
+	NextToken string   `json:"nextToken,omitempty"`
+}
+
+func (a *AWS) listTasks(in listRequest, _ call) (out listReply, err error) {
+	if err := in.check(); err != nil {
+		return out, err
+	}
+	if in.StartedBy != "" && in.DesiredStatus+in.Family != "" {
+		return out, refuse("InvalidParameterException", "cannot specify startedBy with other arguments")
+	}
+	var arns []string
+	for id, t := range a.tasks {
+		v := t.View
+		if a.forgotten(t) {
+			delete(a.tasks, id)
+			delete(a.tokens, t.Token)
+			if err := a.persist(remove(kv.Key{Partition: taskPartition, Sort: id})); err != nil {
+				return out, err
+			}
+		} else if v.DesiredStatus == cmp.Or(in.DesiredStatus, running) && v.StartedBy == cmp.Or(in.StartedBy, v.StartedBy) &&
+			(in.Family == "" || v.Group == "family:"+in.Family) {
+			arns = append(arns, v.TaskARN)
+		}
+	}
+	out.ARNs, out.NextToken, err = in.page(arns)
+	return out, err
+}

@@ -1,0 +1,84 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/farpod/farpod/pkg/internal/local/runner"
+)
+
+// plan is what a task's containers are given.
+func (a *AWS) plan(t *task, d *definition) runner.Task {
+	own := a.options.URL + "/task/" + t.id() + "/" + t.Secret
+	plan := runner.Task{ID: t.id(), AWSEnv: []string{
+		"ECS_CONTAINER_METADATA_URI_V4=" + own, "AWS_CONTAINER_CREDENTIALS_FULL_URI=" + own + "/credentials", "AWS_ENDPOINT_URL=" + a.options.URL,
+	}}
+	for _, v := range d.Volumes {
+		plan.Volumes = append(plan.Volumes, v.Name)
+	}
+	overrides, _ := parseOverrides(t.View.Overrides) // RunTask has checked them.
+	_, taskMemory := d.size()
+	for _, in := range d.Containers {
+		c := runner.Container{
+			Name: in.Name, Image: in.Image, EntryPoint: in.EntryPoint, Command: in.Command,
+			WorkingDir: in.WorkingDirectory, User: in.User, ReadOnlyRoot: in.ReadonlyRootFilesystem,
+			CapAdd: in.LinuxParameters.Capabilities.Add, CapDrop: in.LinuxParameters.Capabilities.Drop,
+			CPUShares: in.CPU, MemMiB: cmp.Or(in.Memory, taskMemory),
+			StopTimeout: time.Duration(*cmp.Or(in.StopTimeout, new(int64(30)))) * time.Second,
+			Awaited:     d.awaits(in.Name, "SUCCESS") || d.awaits(in.Name, "COMPLETE"),
+		}
+		// The last keeps an SDK in the task from trying EC2's link-local address.
+		env := append([]pair{{"AWS_REGION", Region}, {"AWS_DEFAULT_REGION", Region}, {"AWS_EC2_METADATA_DISABLED", "true"}}, in.Environment...)
+		for _, o := range overrides {
+			if o.Name != in.Name {
+				continue
+			}
+			if env = append(env, o.Environment...); len(o.Command) > 0 {
+				c.Command = o.Command
+			}
+		}
+		for i, variable := range env {
+			if !slices.ContainsFunc(env[i+1:], func(later pair) bool { return later.Name == variable.Name }) {
+				c.Env = append(c.Env, variable.Name+"="+variable.Value)
+			}
+		}
+		for _, m := range in.MountPoints {
+			c.Mounts = append(c.Mounts, runner.Mount{Volume: m.SourceVolume, Path: m.ContainerPath, ReadOnly: m.ReadOnly})
+		}
+		plan.Containers = append(plan.Containers, c)
+	}
+	return plan
+}
+
+// serveTaskEndpoint answers a task's requests for its metadata and credentials.
+func (a *AWS) serveTaskEndpoint(w http.ResponseWriter, r *http.Request) {
+	id, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/task/"), "/")
+	secret, what, _ := strings.Cut(rest, "/")
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	t := a.tasks[id]
+	if t == nil || t.Secret != secret || t.View.LastStatus == stopped {
+		http.NotFound(w, r)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	v := t.View
+	switch what {
+	case "task":
+		_ = json.NewEncoder(w).Encode(map[string]string{
+			"Cluster": v.ClusterARN, "TaskARN": v.TaskARN, "DesiredStatus": v.DesiredStatus, "KnownStatus": v.LastStatus,
+			"AvailabilityZone": v.AvailabilityZone, "LaunchType": v.LaunchType,
+		})
+	case "credentials":
+		// The simulator accepts only its own keys, so these can do nothing, like the task role.
+		_ = json.NewEncoder(w).Encode(map[string]string{
+			"AccessKeyId": "TASK" + id, "SecretAccessKey": secret, "Token": secret, "Expiration": time.Now().Add(time.Hour).UTC().Format(time.RFC3339),
+		})
+	default:
+		http.NotFound(w, r)
+	}
+}

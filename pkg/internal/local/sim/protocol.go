@@ -1,0 +1,181 @@
+package sim
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"golang.org/x/time/rate"
+)
+
+// Fault is a failure that a test asks for. The zero value is none.
+type Fault struct {
+	// Code and Message refuse the call with an exception; Status defaults to 400.
+	Code, Message string
+	Status        int
+	// Failure makes RunTask answer 200 with this reason and no task.
+	Failure string
+	// LoseReply carries the call out and then answers 500.
+	LoseReply bool
+}
+
+type apiError struct {
+	Type        string   `json:"__type"`
+	Message     string   `json:"message"`
+	ResourceIDs []string `json:"resourceIds,omitempty"`
+	status      int
+}
+
+func (e *apiError) Error() string { return e.Type + ": " + e.Message }
+
+func refuse(kind, format string, args ...any) *apiError {
+	return &apiError{Type: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+// call is one request.
+type call struct {
+	body  []byte
+	fault Fault
+}
+
+type operation func(*AWS, call) ([]byte, error)
+
+// typed decodes the request, and encodes the reply before the state can change again.
+func typed[In, Out any](handle func(*AWS, In, call) (Out, error)) operation {
+	return func(a *AWS, c call) ([]byte, error) {
+		var in In
+		if err := json.Unmarshal(c.body, &in); err != nil {
+			return nil, refuse("SerializationException", "%v", err)
+		}
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		out, err := handle(a, in, c)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(out)
+	}
+}
+
+const ecsTarget = "AmazonEC2ContainerServiceV20141113."
+
+var operations = map[string]operation{
+	ecsTarget + "RegisterTaskDefinition":   typed((*AWS).register),
+	ecsTarget + "DescribeTaskDefinition":   typed((*AWS).describeDefinition),
+	ecsTarget + "DeregisterTaskDefinition": typed((*AWS).deregister),
+	ecsTarget + "ListTaskDefinitions":      typed((*AWS).listDefinitions),
+	ecsTarget + "RunTask":                  typed((*AWS).runTask),
+	ecsTarget + "StopTask":                 typed((*AWS).stopTask),
+	ecsTarget + "DescribeTasks":            typed((*AWS).describeTasks),
+	ecsTarget + "ListTasks":                typed((*AWS).listTasks),
+	"Logs_20140328.GetLogEvents":           typed((*AWS).getLogEvents),
+	"AmazonSQS.SendMessage":                typed((*AWS).sendMessage),
+}
+
+func publishedRates() map[string][]*rate.Limiter {
+	define, read := rate.NewLimiter(1, 20), rate.NewLimiter(20, 50)
+	modify, describe := rate.NewLimiter(40, 100), rate.NewLimiter(20, 100)
+	return map[string][]*rate.Limiter{
+		"RegisterTaskDefinition": {define}, "DeregisterTaskDefinition": {define},
+		"DescribeTaskDefinition": {read}, "ListTaskDefinitions": {read},
+		"RunTask": {modify, rate.NewLimiter(20, 20)}, "StopTask": {modify},
+		"DescribeTasks": {describe}, "ListTasks": {describe},
+		"GetLogEvents": {rate.NewLimiter(25, 25)},
+	}
+}
+
+func (a *AWS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodGet {
+		a.serveTaskEndpoint(w, r)
+		return
+	}
+	reply, err := a.dispatch(r)
+	w.Header().Set("Content-Type", r.Header.Get("Content-Type"))
+	w.Header().Set("X-Amzn-Requestid", rand.Text())
+	if err != nil {
+		failure, ok := errors.AsType[*apiError](err)
+		if !ok {
+			failure = &apiError{Type: "ServerException", Message: err.Error(), status: http.StatusInternalServerError}
+		}
+		w.WriteHeader(cmp.Or(failure.status, http.StatusBadRequest))
+		reply, _ = json.Marshal(failure) // Strings always encode.
+	}
+	_, _ = w.Write(reply)
+}
+
+func (a *AWS) dispatch(r *http.Request) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(r.Body, 4<<20))
+	if err != nil {
+		return nil, err
+	}
+	if !a.signed(r, body) {
+		return nil, &apiError{Type: "UnrecognizedClientException", Message: "The request is not signed with the keys in aws.env.", status: http.StatusForbidden}
+	}
+	target := r.Header.Get("X-Amz-Target")
+	handle, ok := operations[target]
+	if !ok {
+		return nil, refuse("UnknownOperationException", "farpod's simulator does not implement %q.", target)
+	}
+	_, name, _ := strings.Cut(target, ".")
+	if a.options.Throttle && slices.ContainsFunc(a.limiters[name], func(l *rate.Limiter) bool { return !l.Allow() }) {
+		return nil, refuse("ThrottlingException", "Rate exceeded")
+	}
+	c := call{body: body}
+	if a.options.Fault != nil {
+		c.fault = a.options.Fault(name)
+	}
+	if c.fault.Code != "" {
+		return nil, &apiError{Type: c.fault.Code, Message: c.fault.Message, status: c.fault.Status}
+	}
+	reply, err := handle(a, c)
+	if c.fault.LoseReply {
+		return nil, errors.New("the reply was lost")
+	}
+	return reply, err
+}
+
+var authorization = regexp.MustCompile(`^AWS4-HMAC-SHA256 Credential=[^/]+/\d+/([^/]+)/([^/]+)/aws4_request, ?SignedHeaders=([^,]+), ?Signature=(\w+)$`)
+
+// signed checks Signature Version 4 by signing the same request again.
+func (a *AWS) signed(r *http.Request, body []byte) bool {
+	header := r.Header.Get("Authorization")
+	claim := authorization.FindStringSubmatch(header)
+	at, err := time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date"))
+	if claim == nil || err != nil || !strings.Contains(header, "="+a.options.Keys.AccessKeyID+"/") {
+		return false
+	}
+	region, service, names, signature := claim[1], claim[2], strings.Split(claim[3], ";"), claim[4]
+	sum := sha256.Sum256(body)
+	return slices.ContainsFunc([]string{r.Host, a.options.ProxyHost}, func(host string) bool {
+		again, err := http.NewRequestWithContext(r.Context(), r.Method, "http://"+host+r.URL.RequestURI(), bytes.NewReader(body))
+		if err != nil {
+			return false
+		}
+		if !slices.Contains(names, "content-length") {
+			again.ContentLength = 0
+		}
+		for _, name := range names {
+			if name != "host" && name != "content-length" {
+				again.Header[http.CanonicalHeaderKey(name)] = r.Header.Values(name)
+			}
+		}
+		if v4.NewSigner().SignHTTP(r.Context(), a.options.Keys, again, hex.EncodeToString(sum[:]), service, region, at) != nil {
+			return false
+		}
+		_, expected, _ := strings.Cut(again.Header.Get("Authorization"), "Signature=")
+		return subtle.ConstantTimeCompare([]byte(expected), []byte(signature)) == 1
+	})
+}

@@ -1,0 +1,136 @@
+// Package sim is a simulated AWS that speaks the JSON wire protocols to the real
+// SDK clients: ECS on Fargate, CloudWatch Logs' GetLogEvents and SQS's
+// SendMessage. It enforces AWS's documented sizes, names, limits, client tokens,
+// versions, essential and dependsOn. It is not evidence about real AWS.
+//
+// It leaves out: IAM, other clusters, services, capacity providers, quotas,
+// eventual consistency, health checks, restart policies, secrets, EFS, CPU
+// architecture, disk limits, log delay, and real addresses. Its types are its
+// own, so that a mistake in farpod's requests is not repeated here.
+package sim
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"golang.org/x/time/rate"
+
+	"github.com/farpod/farpod/pkg/internal/local/runner"
+	"github.com/farpod/farpod/pkg/internal/store/kv"
+)
+
+// The simulated account.
+const (
+	Region  = "us-east-1"
+	Account = "000000000000"
+	Cluster = "farpod"
+)
+
+// Options configures the simulator.
+type Options struct {
+	// DB keeps the state across restarts.
+	DB      kv.Backend
+	Runtime runner.Runtime
+	// Keys must sign every request.
+	Keys aws.Credentials
+	// URL is where the simulator listens, for tasks' metadata and credentials.
+	URL string
+	// ProxyHost is another host that clients sign for: a proxy in front of the simulator.
+	ProxyHost    string
+	LogRetention time.Duration
+	// TaskEvent gets each EventBridge payload, and WakeUp each SQS one when it is due. Neither may block.
+	TaskEvent, WakeUp func(payload []byte)
+	// Fault, for tests, may make a call fail. Throttle applies ECS's and Logs' published rates.
+	Fault    func(operation string) Fault
+	Throttle bool
+	Log      *slog.Logger
+}
+
+// AWS is the simulator, and an http.Handler.
+type AWS struct {
+	options  Options
+	limiters map[string][]*rate.Limiter
+	opened   time.Time
+	// closing ends when Close is called. running counts the goroutines that it waits for.
+	closing context.Context
+	close   context.CancelFunc
+	running sync.WaitGroup
+
+	mu          sync.Mutex
+	definitions map[string][]*definition
+	tasks       map[string]*task
+	tokens      map[string]*task
+	addresses   int
+}
+
+// Open loads the stored state and takes up the tasks that were unfinished.
+func Open(ctx context.Context, options Options) (*AWS, error) {
+	a := &AWS{
+		options: options, limiters: publishedRates(), opened: time.Now(),
+		definitions: map[string][]*definition{}, tasks: map[string]*task{}, tokens: map[string]*task{},
+	}
+	a.closing, a.close = context.WithCancel(context.WithoutCancel(ctx))
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	err := loadAll(ctx, options.DB, definitionPartition, func(d *definition) { a.definitions[d.Family] = append(a.definitions[d.Family], d) })
+	if err == nil {
+		err = errors.Join(loadAll(ctx, options.DB, taskPartition, a.restore), a.expireLogs(ctx))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("loading the simulator's state: %w", err)
+	}
+	return a, nil
+}
+
+// Close stops the tasks that execute something, and waits for them.
+func (a *AWS) Close() {
+	a.mu.Lock()
+	a.close()
+	a.mu.Unlock()
+	a.running.Wait()
+}
+
+// executes reports whether tasks die with this process.
+func (a *AWS) executes() bool { return a.options.Runtime != runner.None{} }
+
+func arn(resource string) string { return "arn:aws:ecs:" + Region + ":" + Account + ":" + resource }
+
+func everything(partition string) kv.Range {
+	return kv.Range{Partition: partition, To: "\x7f", Limit: math.MaxInt}
+}
+
+func loadAll[T any](ctx context.Context, db kv.Backend, partition string, use func(*T)) error {
+	items, err := db.Range(ctx, everything(partition))
+	if err != nil {
+		return err
+	}
+	for _, item := range items {
+		stored, err := kv.Decode[T](item)
+		if err != nil {
+			return err
+		}
+		use(&stored.Value)
+	}
+	return nil
+}
+
+func put[T any](partition, sort string, value T) kv.Write {
+	encoded, _ := json.Marshal(value) // The simulator's own types always encode.
+	return kv.Write{Item: kv.Item{Key: kv.Key{Partition: partition, Sort: sort}, Version: 1, Value: encoded}, IfVersion: kv.Any}
+}
+
+func remove(key kv.Key) kv.Write {
+	return kv.Write{Item: kv.Item{Key: key}, Delete: true, IfVersion: kv.Any}
+}
+
+// persist is not tied to any request: AWS finishes a call whose client has gone.
+func (a *AWS) persist(writes ...kv.Write) error {
+	return a.options.DB.Write(context.Background(), writes...)
+}
