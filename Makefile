@@ -45,7 +45,7 @@ generate: ## Rebuild the OpenAPI documents, docs/pod-spec.md and the golden file
 	go test ./pkg/internal/podspec ./pkg/internal/translate -update
 
 bench: ## Measure the start-up time and idle memory of farpod local
-	go test -run '^$$' -bench . -benchtime 20x ./cmd/farpod
+	go test -run '^$$' -bench . -benchtime 20x ./pkg/cli
 
 fuzz: ## Fuzz each reader of outside input for 20 seconds
 	go test -run '^$$' -fuzz FuzzSplit -fuzztime 20s ./pkg/internal/manifest

@@ -66,6 +66,7 @@ func (s Server) Handler() (http.Handler, error) {
 	handler = filters.WithWarningRecorder(handler)
 	handler = filters.WithRequestReceivedTimestamp(handler)
 	handler = filters.WithRequestInfo(handler, resolver)
+	handler = filters.WithAuditInit(handler) // The patch handler fails without an audit context.
 	handler = filters.WithCacheControl(handler)
 	return withHealth(handler), nil
 }

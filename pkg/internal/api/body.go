@@ -44,6 +44,9 @@ func cleanBody(r *http.Request) error {
 		if body, err = soleDocument(body); err != nil {
 			return err
 		}
+		if requestInfo(r).Resource == "pods" && hasHugeQuantity(body) {
+			return apierrors.NewBadRequest("a resource quantity has an exponent of four digits or more, or over a hundred digits")
+		}
 	}
 	if undeclared && r.Method != http.MethodPatch {
 		r.Header.Set("Content-Type", runtime.ContentTypeYAML)

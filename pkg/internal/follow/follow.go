@@ -131,7 +131,7 @@ func progress(pod *corev1.Pod) string {
 	for _, status := range statuses(pod) {
 		if waiting := status.State.Waiting; waiting != nil {
 			detail = cmp.Or(detail, waiting.Message)
-			if last := status.LastTerminationState.Terminated; last != nil && waiting.Reason == "CrashLoopBackOff" {
+			if last := status.LastTerminationState.Terminated; last != nil && waiting.Reason == podstatus.CrashLoopBackOff {
 				detail = describe(status.Name, last)
 			}
 		}

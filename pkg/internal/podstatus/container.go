@@ -82,7 +82,7 @@ func terminated(task fargate.Task, c corev1.Container, init bool) *corev1.Contai
 	}
 	switch {
 	case fargate.IsStartFailure(state.Reason), state.ExitCode == nil && task.Over() && fargate.IsStartFailure(task.StoppedReason):
-		result.Reason, result.Message = "StartError", cmp.Or(state.Reason, task.StoppedReason)
+		result.Reason, result.Message = StartError, cmp.Or(state.Reason, task.StoppedReason)
 		result.ExitCode = cmp.Or(result.ExitCode, exitStartError)
 	case state.ExitCode == nil:
 		return nil
@@ -103,7 +103,7 @@ func unknownResult(task fargate.Task, c corev1.Container) *corev1.ContainerState
 	state := task.Container(c.Name)
 	result := &corev1.ContainerStateTerminated{
 		ExitCode:    exitUnknown,
-		Reason:      "ContainerStatusUnknown",
+		Reason:      StatusUnknown,
 		Message:     cmp.Or(state.Reason, task.StoppedReason, "ECS gave no exit code"),
 		ContainerID: containerID(task, c),
 		StartedAt:   stamp(startedAt(task, false)),

@@ -26,6 +26,14 @@ const (
 	StopStray      = ownStop + "the pod no longer counts on this task"
 )
 
+// The kubelet's reasons that other packages act on.
+const (
+	CrashLoopBackOff = "CrashLoopBackOff"
+	DeadlineExceeded = "DeadlineExceeded"
+	StartError       = "StartError"
+	StatusUnknown    = "ContainerStatusUnknown"
+)
+
 // The kubelet's restart back-off. The first restart does not wait.
 const (
 	firstBackOff = 10 * time.Second
@@ -130,14 +138,17 @@ func (l *Life) StopReason(pod *corev1.Pod, now time.Time) string {
 
 // Abandon ends a pod that has no task and, for the StopReason given, will get none.
 func (l *Life) Abandon(reason string) {
-	l.Hold, l.End = nil, &End{Phase: corev1.PodFailed}
+	if l.Hold != nil && l.Hold.Reason == CrashLoopBackOff {
+		l.Hold = nil // The last run is now the result.
+	}
+	l.End = &End{Phase: corev1.PodFailed}
 	if reason == StopDeadline {
 		l.End = deadlineExceeded()
 	}
 }
 
 func deadlineExceeded() *End {
-	return &End{Phase: corev1.PodFailed, Reason: "DeadlineExceeded", Message: "Pod was active on the node longer than the specified deadline"}
+	return &End{Phase: corev1.PodFailed, Reason: DeadlineExceeded, Message: "Pod was active on the node longer than the specified deadline"}
 }
 
 // Lose makes the current task count as over, with its result unknown.
@@ -189,7 +200,7 @@ func (l *Life) Conclude(pod *corev1.Pod) (relaunchAt time.Time) {
 		return over
 	}
 	wait := delay.Doubling(l.Crashes-2, firstBackOff, maxBackOff)
-	l.Hold = &Hold{Container: last.Name, Reason: "CrashLoopBackOff", Message: fmt.Sprintf(
+	l.Hold = &Hold{Container: last.Name, Reason: CrashLoopBackOff, Message: fmt.Sprintf(
 		"back-off %s restarting failed container=%s pod=%s_%s(%s)", wait, last.Name, pod.Name, pod.Namespace, pod.UID)}
 	return over.Add(wait)
 }

@@ -133,15 +133,15 @@ func (r *REST[T]) Selectable(label string) bool { return r.fields(newObject[T]()
 
 // Lookup is a typed get, for callers outside a request.
 func (r *REST[T]) Lookup(ctx context.Context, namespace, name string) (T, error) {
-	obj, err := r.Get(request.WithNamespace(ctx, namespace), name, &metav1.GetOptions{})
+	obj, err := r.Get(r.In(ctx, namespace), name, &metav1.GetOptions{})
 	typed, _ := obj.(T)
 	return typed, err
 }
 
-// Detach returns a context for writing objects other than the one that the
-// request in ctx is about: the registry would take the resource's name from it.
-func Detach(ctx context.Context, namespace string) context.Context {
-	return request.WithNamespace(request.WithRequestInfo(ctx, &request.RequestInfo{APIVersion: "v1"}), namespace)
+// In returns the context for a call that is not a client's own request. The
+// generic registry takes the namespace and the resource's name from it.
+func (r *REST[T]) In(ctx context.Context, namespace string) context.Context {
+	return request.WithNamespace(request.WithRequestInfo(ctx, &request.RequestInfo{APIVersion: "v1", Resource: r.kind.Resource}), namespace)
 }
 
 func (r *REST[T]) fields(obj T) fields.Set {

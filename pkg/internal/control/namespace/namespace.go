@@ -13,7 +13,6 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
-	"github.com/farpod/farpod/pkg/internal/registry"
 	nsregistry "github.com/farpod/farpod/pkg/internal/registry/namespace"
 )
 
@@ -24,6 +23,7 @@ const settleTime = 5 * time.Second
 type Content interface {
 	rest.Lister
 	rest.CollectionDeleter
+	In(ctx context.Context, namespace string) context.Context
 }
 
 // Controller deletes what a deleted namespace holds.
@@ -36,7 +36,7 @@ type Controller struct {
 
 // Sync takes the next step for one namespace.
 func (c *Controller) Sync(ctx context.Context, name string) error {
-	ns, err := c.Namespaces.Kind.Lookup(registry.Detach(ctx, ""), "", name)
+	ns, err := c.Namespaces.Kind.Lookup(ctx, "", name)
 	if apierrors.IsNotFound(err) || err == nil && ns.DeletionTimestamp == nil {
 		return nil
 	}
@@ -44,7 +44,7 @@ func (c *Controller) Sync(ctx context.Context, name string) error {
 		return fmt.Errorf("reading namespace %s: %w", name, err)
 	}
 	age := time.Since(ns.DeletionTimestamp.Time)
-	empty, err := c.empty(registry.Detach(ctx, name))
+	empty, err := c.empty(ctx, name)
 	if err != nil {
 		return fmt.Errorf("emptying namespace %s: %w", name, err)
 	}
@@ -56,9 +56,10 @@ func (c *Controller) Sync(ctx context.Context, name string) error {
 	return nil
 }
 
-func (c *Controller) empty(ctx context.Context) (bool, error) {
+func (c *Controller) empty(ctx context.Context, namespace string) (bool, error) {
 	empty := true
 	for _, content := range c.Contents {
+		ctx := content.In(ctx, namespace)
 		if _, err := content.DeleteCollection(ctx, rest.ValidateAllObjectFunc, &metav1.DeleteOptions{}, nil); err != nil {
 			return false, err
 		}

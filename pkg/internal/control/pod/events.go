@@ -9,29 +9,43 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/podstatus"
 )
 
 // Events are queued by whichever call wins the write that they describe, so
 // each is recorded at most once. They are written last, and may be lost.
+
+type rankedEvent struct {
+	corev1.Event
+	rank byte
+}
+
+// lifeOrder is the order of the reasons within one task's life.
+var lifeOrder = []string{"FailedScheduling", "Scheduled", "Started", "Killing", "TaskStopped", "Failed", "BackOff", podstatus.DeadlineExceeded}
 
 func (s *sync) event(kind, reason, container, message string) {
 	if s.pod == nil {
 		return
 	}
 	about := corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: s.pod.Namespace, Name: s.pod.Name, UID: s.pod.UID}
-	if slices.ContainsFunc(s.pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == container }) {
-		about.FieldPath = "spec.initContainers{" + container + "}"
-	} else if container != "" {
+	inits := s.pod.Spec.InitContainers
+	position := slices.IndexFunc(slices.Concat(inits, s.pod.Spec.Containers), func(c corev1.Container) bool { return c.Name == container })
+	if position >= len(inits) {
 		about.FieldPath = "spec.containers{" + container + "}"
+	} else if position >= 0 {
+		about.FieldPath = "spec.initContainers{" + container + "}"
 	}
-	s.events = append(s.events, corev1.Event{InvolvedObject: about, Type: kind, Reason: reason, Message: message})
+	s.events = append(s.events, rankedEvent{
+		Event: corev1.Event{InvolvedObject: about, Type: kind, Reason: reason, Message: message},
+		rank:  byte(slices.Index(lifeOrder, reason)<<4 | (position + 1)),
+	})
 }
 
 func (s *sync) flushEvents(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
 	for _, e := range s.events {
-		if err := s.Events.Record(ctx, e); err != nil {
+		if err := s.Events.Record(ctx, e.Event, e.rank); err != nil {
 			s.Log.WarnContext(ctx, "event not recorded", "namespace", s.key.Namespace, "pod", s.key.Name, "reason", e.Reason, "error", err)
 		}
 	}
@@ -45,19 +59,17 @@ func (s *sync) concludedEvents(task fargate.Task) {
 	}
 	s.event(kind, "TaskStopped", "", "The ECS task stopped: "+task.StoppedReason)
 	switch hold := life.Hold; {
-	case life.End != nil && life.End.Reason == "DeadlineExceeded":
+	case life.End != nil && life.End.Reason == podstatus.DeadlineExceeded:
 		s.event(corev1.EventTypeWarning, life.End.Reason, "", life.End.Message)
-	case hold != nil && hold.Reason == "CrashLoopBackOff":
+	case hold != nil && hold.Reason == podstatus.CrashLoopBackOff:
 		s.event(corev1.EventTypeWarning, "BackOff", hold.Container, "Back-off restarting failed container "+hold.Container)
 	case hold != nil && task.Cause() == fargate.PullFailed:
 		s.event(corev1.EventTypeWarning, "Failed", hold.Container, "Failed to pull image: "+hold.Message)
 	}
 }
 
-// statusEvents tells of what is new in a status. They go first, being the earliest.
+// statusEvents tells of what is new in a status.
 func (s *sync) statusEvents(before, after *corev1.Pod) {
-	later := s.events
-	s.events = nil
 	if after.Spec.NodeName != before.Spec.NodeName {
 		s.event(corev1.EventTypeNormal, "Scheduled", "", fmt.Sprintf("Successfully assigned %s/%s to %s", after.Namespace, after.Name, after.Spec.NodeName))
 	}
@@ -72,11 +84,10 @@ func (s *sync) statusEvents(before, after *corev1.Pod) {
 		}
 		switch {
 		case known[status.ContainerID]:
-		case result != nil && (result.Reason == "StartError" || result.Reason == "ContainerStatusUnknown"):
+		case result != nil && (result.Reason == podstatus.StartError || result.Reason == podstatus.StatusUnknown):
 			s.event(corev1.EventTypeWarning, "Failed", status.Name, "Error: "+result.Message)
 		default:
 			s.event(corev1.EventTypeNormal, "Started", status.Name, "Started container "+status.Name)
 		}
 	}
-	s.events = append(s.events, later...)
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
 	"github.com/farpod/farpod/pkg/internal/podstatus"
-	"github.com/farpod/farpod/pkg/internal/registry"
 	podregistry "github.com/farpod/farpod/pkg/internal/registry/pod"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 )
@@ -28,7 +27,7 @@ type sync struct {
 	// pod is nil if it is gone.
 	pod    *corev1.Pod
 	stored *kv.Document[ledger]
-	events []corev1.Event
+	events []rankedEvent
 }
 
 // outcome is the result of a step: go on at once, or rest until a time (zero: until something happens).
@@ -90,7 +89,7 @@ func (s *sync) pass(ctx context.Context) (again time.Time, err error) {
 type callError struct{ error }
 
 func (s *sync) readPod(ctx context.Context) error {
-	pod, err := s.Pods.Lookup(registry.Detach(ctx, s.key.Namespace), s.key.Namespace, s.key.Name)
+	pod, err := s.Pods.Lookup(ctx, s.key.Namespace, s.key.Name)
 	switch {
 	case apierrors.IsNotFound(err), err == nil && s.key.UID != "" && pod.UID != s.key.UID:
 		s.pod = nil

@@ -45,16 +45,17 @@ func New(db kv.Backend) *REST {
 }
 
 // Record stores an event, or counts it if the same one is stored. It takes
-// InvolvedObject, Type, Reason and Message from e.
-func (r *REST) Record(ctx context.Context, e corev1.Event) error {
+// InvolvedObject, Type, Reason and Message from e. Times are in whole seconds,
+// so rank orders an object's events within one: it leads their names.
+func (r *REST) Record(ctx context.Context, e corev1.Event, rank byte) error {
 	about := e.InvolvedObject
 	hash := fnv.New64a()
 	_, _ = fmt.Fprintln(hash, about.UID, about.FieldPath, e.Type, e.Reason, e.Message)
-	const maxPrefix = 253 - len(".0123456789abcdef")
-	e.Name = fmt.Sprintf("%s.%016x", strings.TrimRight(about.Name[:min(len(about.Name), maxPrefix)], "-."), hash.Sum64())
+	const maxPrefix = 253 - len(".000123456789abcdef")
+	e.Name = fmt.Sprintf("%s.%02x%016x", strings.TrimRight(about.Name[:min(len(about.Name), maxPrefix)], "-."), rank, hash.Sum64())
 	e.Namespace, e.Source.Component, e.ReportingController = about.Namespace, component, component
 	e.Count, e.FirstTimestamp, e.LastTimestamp = 1, metav1.Now(), metav1.Now()
-	_, _, err := r.Update(registry.Detach(ctx, e.Namespace), e.Name, repetition{&e},
+	_, _, err := r.Update(r.In(ctx, e.Namespace), e.Name, repetition{&e},
 		rest.ValidateAllObjectFunc, rest.ValidateAllObjectUpdateFunc, true, &metav1.UpdateOptions{})
 	return err
 }

@@ -9,8 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/admission"
-
-	"github.com/farpod/farpod/pkg/internal/registry"
 )
 
 // Admission refuses to create an object in a namespace that is absent or being deleted.
@@ -29,7 +27,7 @@ func (a Admission) Admit(ctx context.Context, request admission.Attributes, _ ad
 	if name == "" || request.GetResource().Resource == "namespaces" || slices.Contains(builtIn, name) {
 		return nil
 	}
-	ns, err := a.Namespaces.Kind.Lookup(registry.Detach(ctx, ""), "", name)
+	ns, err := a.Namespaces.Kind.Lookup(ctx, "", name)
 	if err != nil || ns.DeletionTimestamp == nil {
 		return err
 	}

@@ -97,7 +97,7 @@ func validate(ns *corev1.Namespace) field.ErrorList {
 
 // EnsureBuiltIn creates the namespaces that always exist, if this is the first use of the table.
 func (r *REST) EnsureBuiltIn(ctx context.Context) error {
-	ctx = registry.Detach(ctx, "")
+	ctx = r.Kind.In(ctx, "")
 	for _, name := range builtIn {
 		_, err := r.Kind.Lookup(ctx, "", name)
 		if apierrors.IsNotFound(err) {
@@ -131,7 +131,7 @@ func (r *REST) Delete(ctx context.Context, name string, _ rest.ValidateObjectFun
 
 // Release removes a deleted namespace that is empty. One with finalizers goes with the last of them.
 func (r *REST) Release(ctx context.Context, ns *corev1.Namespace) error {
-	ctx, options := registry.Detach(ctx, ""), metav1.NewPreconditionDeleteOptions(string(ns.UID))
+	ctx, options := r.Kind.In(ctx, ""), metav1.NewPreconditionDeleteOptions(string(ns.UID))
 	_, err := r.edit(ctx, ns.Name, options, func(ns *corev1.Namespace) { ns.Spec.Finalizers = nil })
 	if err == nil {
 		_, _, err = r.Kind.Delete(ctx, ns.Name, rest.ValidateAllObjectFunc, options)

@@ -93,6 +93,9 @@ func (r *REST) Update(ctx context.Context, name string, info rest.UpdatedObjectI
 	specChanged := false
 	compare := func(ctx context.Context, obj, old runtime.Object) error {
 		specChanged = obj.(*corev1.Pod).Generation != old.(*corev1.Pod).Generation
+		if validateUpdate == nil {
+			return nil
+		}
 		return validateUpdate(ctx, obj, old)
 	}
 	out, created, err := r.REST.Update(ctx, name, info, validateCreate, compare, forceCreate, options)
@@ -137,7 +140,7 @@ func (r *REST) notify(ctx context.Context, written runtime.Object, dryRun []stri
 // Report stores the status and node name that the controller put in pod. It is
 // a conflict if the pod has changed since it was read.
 func (r *REST) Report(ctx context.Context, pod *corev1.Pod) error {
-	_, _, err := r.control.Update(registry.Detach(ctx, pod.Namespace), pod.Name, rest.DefaultUpdatedObjectInfo(pod),
+	_, _, err := r.control.Update(r.In(ctx, pod.Namespace), pod.Name, rest.DefaultUpdatedObjectInfo(pod),
 		rest.ValidateAllObjectFunc, rest.ValidateAllObjectUpdateFunc, false, &metav1.UpdateOptions{})
 	return err
 }
@@ -146,7 +149,7 @@ func (r *REST) Report(ctx context.Context, pod *corev1.Pod) error {
 func (r *REST) Release(ctx context.Context, pod *corev1.Pod) error {
 	options := metav1.NewDeleteOptions(0)
 	options.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
-	_, _, err := r.control.Delete(registry.Detach(ctx, pod.Namespace), pod.Name, rest.ValidateAllObjectFunc, options)
+	_, _, err := r.control.Delete(r.In(ctx, pod.Namespace), pod.Name, rest.ValidateAllObjectFunc, options)
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil
 	}

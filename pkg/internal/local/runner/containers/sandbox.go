@@ -99,14 +99,16 @@ func (s *sandbox) Run(stop context.Context, c runner.Container, output io.Writer
 	}
 	// Attached before the start, so that no output is missed, whatever the engine's log driver.
 	attached, err := s.engine.ContainerAttach(ctx, created.ID, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
-	if err != nil {
-		return runner.Exit{}, err
+	if err == nil {
+		defer attached.Close()
 	}
-	defer attached.Close()
+	// Podman refuses to attach to a container that cannot start, and only starting it says why.
 	if _, err := s.engine.ContainerStart(ctx, created.ID, client.ContainerStartOptions{}); err != nil {
 		return runner.Exit{}, err
 	}
-	started()
+	if started(); err != nil {
+		return runner.Exit{}, fmt.Errorf("attaching to the container: %w", err)
+	}
 	defer context.AfterFunc(stop, func() {
 		if _, err := s.engine.ContainerStop(ctx, created.ID, client.ContainerStopOptions{Timeout: new(int(c.StopTimeout.Seconds()))}); err != nil {
 			s.Log.WarnContext(ctx, "container not stopped", "container", s.name(c.Name), "error", err)

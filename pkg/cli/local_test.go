@@ -1,0 +1,178 @@
+package cli_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/farpod/farpod/pkg/internal/awstest"
+	"github.com/farpod/farpod/pkg/internal/stacktest"
+)
+
+func create(stack *stacktest.Stack, manifest string) error {
+	var pod corev1.Pod
+	if err := yaml.UnmarshalStrict([]byte(manifest), &pod); err != nil {
+		return err
+	}
+	_, err := stack.Core.Pods("default").Create(stack.Context(), &pod, metav1.CreateOptions{})
+	return err
+}
+
+func mustCreate(stack *stacktest.Stack, manifest string) {
+	if err := create(stack, manifest); err != nil {
+		stack.Fatal(err)
+	}
+}
+
+func logs(stack *stacktest.Stack, name string) string {
+	text, _ := stack.Core.Pods("default").GetLogs(name, &corev1.PodLogOptions{}).DoRaw(stack.Context())
+	return string(text)
+}
+
+func TestEveryAcknowledgedPodSurvivesAKill(t *testing.T) {
+	data := t.TempDir()
+	stack := stacktest.Start(t, data, nil, "--runtime", "none")
+	var acknowledged sync.Map
+	var count atomic.Int32
+	var clients sync.WaitGroup
+	for client := range 4 {
+		clients.Go(func() {
+			for i := 0; i < 1000 && create(stack, shellPod(fmt.Sprintf("p-%d-%d", client, i), "")) == nil; i++ {
+				acknowledged.Store(fmt.Sprintf("p-%d-%d", client, i), true)
+				count.Add(1)
+			}
+		})
+	}
+	stacktest.Eventually(t, "some creates", func() bool { return count.Load() >= 30 })
+	stack.Stop(syscall.SIGKILL)
+	clients.Wait()
+
+	stack = stacktest.Start(t, data, nil, "--runtime", "none")
+	for name := range acknowledged.Range {
+		stack.AwaitPhase(name.(string), corev1.PodRunning)
+	}
+}
+
+func TestKillEndsProcessesAndRunsNothingTwice(t *testing.T) {
+	data, fifo := t.TempDir(), filepath.Join(t.TempDir(), "fifo")
+	if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	stack := stacktest.Start(t, data, nil, "--runtime", "process")
+	mustCreate(stack, shellPod("done", "echo kept"))
+	mustCreate(stack, shellPod("cut", "exec 3>"+fifo+"; sleep 1000 & wait"))
+	held := stacktest.Must(os.Open(fifo))
+	defer held.Close()
+	stack.AwaitPhase("done", corev1.PodSucceeded)
+	stack.AwaitPhase("cut", corev1.PodRunning)
+	stack.Stop(syscall.SIGKILL)
+	stacktest.Must(io.ReadAll(held)) // Returns once the shell and its child have both ended.
+
+	stack = stacktest.Start(t, data, nil, "--runtime", "process")
+	if message := stack.AwaitPhase("cut", corev1.PodFailed).Status.Message; !strings.Contains(message, "farpod local stopped") {
+		t.Errorf("the pod that was cut says %q", message)
+	}
+	if got := logs(stack, "done"); got != "kept\n" {
+		t.Errorf("the finished pod's log is %q", got)
+	}
+}
+
+func TestDataFolderIsPrivateAndHasOneUser(t *testing.T) {
+	stack := stacktest.Start(t, t.TempDir(), nil, "--runtime", "none")
+	stack.Run("", stacktest.Binary, "local", "--runtime", "none", "--data", stack.Data).Expect(t, 1, "another farpod local")
+	for _, name := range []string{"kubeconfig", "aws.env", "farpod.db", "aws.db"} {
+		if mode := stacktest.Must(os.Stat(filepath.Join(stack.Data, name))).Mode(); mode != 0o600 {
+			t.Errorf("%s has mode %s", name, mode)
+		}
+	}
+}
+
+func TestInvokeHandsPayloadsToTheFunctions(t *testing.T) {
+	stack := stacktest.Start(t, t.TempDir(), nil, "--runtime", "none")
+	invoke := func(stdin string, args ...string) stacktest.Result {
+		return stack.Run(stdin, stacktest.Binary, append([]string{"invoke"}, args...)...)
+	}
+	invoke("", "launch", repoFile("events/launch-create-pod.json")).Expect(t, 0, "401 Unauthorized")
+	invoke("", "launch", repoFile("events/launch-create-pod.json"), "--admin", "--data", stack.Data).Expect(t, 0, "201 Created", `"name":"sample"`)
+	invoke("", "reconcile", repoFile("events/reconcile-schedule.json")).Expect(t, 0, "handled")
+	invoke("{}", "reconcile", "-").Expect(t, 1, "neither")
+
+	pod := stack.AwaitPhase("sample", corev1.PodRunning)
+	event := strings.NewReplacer(
+		"00000000-0000-0000-0000-000000000000", string(pod.UID),
+		"0123456789abcdef0123456789abcdef", strings.Split(pod.Status.ContainerStatuses[0].ContainerID, "/")[2],
+	).Replace(string(stacktest.Must(os.ReadFile(repoFile("events/record-task-stopped.json")))))
+	invoke(event, "record", "-").Expect(t, 0)
+	stack.AwaitPhase("sample", corev1.PodFailed)
+}
+
+func TestEndpointsCanBeOtherServers(t *testing.T) {
+	simulator := awstest.FreeAddress(t)
+	var proxied atomic.Int32
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		proxied.Add(1)
+		r.SetURL(&url.URL{Scheme: "http", Host: simulator})
+	}})
+	defer proxy.Close()
+	dynamo := awstest.Minidyn(t)
+	stack := stacktest.Start(t, t.TempDir(), nil, "--runtime", "process", "--aws-listen", simulator, "--ecs-endpoint", proxy.URL, "--dynamodb-endpoint", dynamo)
+	stack.Run(shellPod("p", "echo hello; exit 3"), stacktest.Binary, "run", "-").Expect(t, 3, "hello")
+	if proxied.Load() == 0 {
+		t.Error("no ECS call went through the proxy")
+	}
+	stacktest.Start(t, t.TempDir(), nil, "--runtime", "none", "--dynamodb-endpoint", dynamo).AwaitPhase("p", corev1.PodFailed)
+}
+
+func TestTaskFindsItsMetadataAndCredentials(t *testing.T) {
+	stack := stacktest.Start(t, t.TempDir(), nil, "--runtime", "process")
+	mustCreate(stack, shellPod("p", "echo $ECS_CONTAINER_METADATA_URI_V4/task $AWS_CONTAINER_CREDENTIALS_FULL_URI; sleep 1000"))
+	stack.AwaitPhase("p", corev1.PodRunning)
+	stacktest.Eventually(t, "its output", func() bool { return logs(stack, "p") != "" })
+	for i, want := range []string{"TaskARN", "AccessKeyId"} {
+		response := stacktest.Must(http.Get(strings.Fields(logs(stack, "p"))[i]))
+		if body := stacktest.Must(io.ReadAll(response.Body)); !strings.Contains(string(body), want) {
+			t.Errorf("%s lacks %s", body, want)
+		}
+		_ = response.Body.Close()
+	}
+}
+
+// BenchmarkLocalStart reports medians: from exec to the first answered list, on
+// an empty data folder, and the resident memory (Linux only) two seconds later.
+func BenchmarkLocalStart(b *testing.B) {
+	var ready, resident []float64
+	for b.Loop() {
+		began := time.Now()
+		stack := stacktest.Start(b, b.TempDir(), nil, "--runtime", "none")
+		stacktest.Must(stack.Core.Pods("").List(b.Context(), metav1.ListOptions{}))
+		ready = append(ready, time.Since(began).Seconds()*1000)
+		time.Sleep(2 * time.Second)
+		status := stacktest.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", stack.Process.Pid)))
+		kib := stacktest.Must(strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 64))
+		resident = append(resident, kib/1024)
+		stack.Stop(syscall.SIGTERM)
+	}
+	slices.Sort(ready)
+	slices.Sort(resident)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(ready[len(ready)/2], "ms-to-ready")
+	b.ReportMetric(resident[len(resident)/2], "MiB-idle")
+}

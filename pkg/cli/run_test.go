@@ -1,0 +1,99 @@
+package cli_test
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farpod/farpod/pkg/internal/stacktest"
+)
+
+func TestMain(m *testing.M) { stacktest.Main(m) }
+
+// shellPod is a manifest whose container runs a script. extra holds more lines of the container or the spec.
+func shellPod(name, script string, extra ...string) string {
+	return fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %s}\nspec:\n  restartPolicy: Never\n  containers:\n"+
+		"  - name: main\n    image: busybox\n    command: [sh, -c, %q]\n%s\n", name, script, strings.Join(extra, "\n"))
+}
+
+func runLocally(t *testing.T, manifest string) stacktest.Result {
+	cmd := stacktest.Command(t, stacktest.Binary, "run", "--local", "--runtime", "process", "-")
+	cmd.Stdin = strings.NewReader(manifest)
+	return stacktest.Run(t, cmd)
+}
+
+func repoFile(path string) string { return stacktest.Must(filepath.Abs("../../" + path)) }
+
+func TestRunPrintsOutputAndExitsWithThePodsCode(t *testing.T) {
+	const failingInit = "  initContainers: [{name: i, image: x, command: [sh, -c, 'echo init; exit 4']}]"
+	long := strings.Repeat("x", 600_000)
+	for name, c := range map[string]struct {
+		manifest, stdout, stderr string
+		code                     int
+	}{
+		"example":          {string(stacktest.Must(os.ReadFile(repoFile("testdata/examples/hello.yaml")))), "init containers run first\nhello from pod hello\nstep 1 of 3\nstep 2 of 3\nstep 3 of 3\n", "process runtime", 0},
+		"failure":          {shellPod("p", "echo out; echo err >&2; printf last; exit 3"), "out\nerr\nlast\n", "Failed: container main ended with exit code 3", 3},
+		"signal":           {shellPod("p", "kill -9 $$$$"), "", "exit code 137", 137},
+		"failed init":      {shellPod("p", "echo app", failingInit), "init\n", "container i ended", 4},
+		"long line":        {shellPod("p", "head -c 600000 /dev/zero | tr '\\0' x; echo"), long + "\n", "Succeeded", 0},
+		"background child": {shellPod("p", "sleep 1000 & echo done"), "done\n", "Succeeded", 0},
+		"no credentials":   {shellPod("p", "echo key=$AWS_ACCESS_KEY_ID"), "key=\n", "Succeeded", 0},
+		"text stays text":  {shellPod("p", `printf '%s\n' "$V"`, "    env: [{name: V, value: '`id` \"; $HOME'}]"), "`id` \"; $HOME\n", "Succeeded", 0},
+		"no such command":  {strings.Replace(shellPod("p", ""), "[sh,", "[nonesuch,", 1), "", "not found in $PATH", 128},
+		"volume":           {shellPod("p", "echo ran", "    volumeMounts: [{name: v, mountPath: /v}]", "  volumes: [{name: v}]"), "", "cannot mount volumes", 128},
+		"every document":   {shellPod("a", "echo a; exit 5") + "---\n" + shellPod("b", "echo b") + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}", "a\nb\n", "configmap/c created", 5},
+		"one bad document": {shellPod("a", "echo a") + "---\n" + shellPod("b", "", "    comand: []"), "", `unknown field "spec.containers[0].comand"`, 1},
+		"another kind":     {"{apiVersion: apps/v1, kind: Deployment}", "", `kind "Deployment" cannot be run`, 1},
+		"empty file":       {"", "", "no Pod", 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			result := runLocally(t, c.manifest)
+			if result.Expect(t, c.code, c.stderr); result.Stdout != c.stdout {
+				t.Errorf("printed %.200q, want %.200q", result.Stdout, c.stdout)
+			}
+		})
+	}
+}
+
+func TestInterruptDeletesThePod(t *testing.T) {
+	stack := stacktest.Start(t, t.TempDir(), nil, "--runtime", "process")
+	cmd := stack.Command(stacktest.Binary, "run", "-")
+	cmd.Stdin = strings.NewReader(shellPod("p", "echo ready; sleep 1000"))
+	stdout := bufio.NewReader(stacktest.Must(cmd.StdoutPipe()))
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	stacktest.Must(stdout.ReadString('\n'))
+	stack.AwaitPhase("p", corev1.PodRunning)
+	_ = cmd.Process.Signal(os.Interrupt)
+	_ = cmd.Wait()
+	if pods := stacktest.Must(stack.Core.Pods("").List(t.Context(), metav1.ListOptions{})).Items; cmd.ProcessState.ExitCode() != 130 || len(pods) > 0 {
+		t.Errorf("got exit code %d and %d pods, want 130 and none", cmd.ProcessState.ExitCode(), len(pods))
+	}
+}
+
+func TestMistakesOnTheCommandLineAreExplained(t *testing.T) {
+	hello := repoFile("testdata/examples/hello.yaml")
+	for line, want := range map[string]string{
+		"run":                                  "usage: farpod run FILE",
+		"run absent.yaml":                      "no such file",
+		"run " + hello:                         "use --local",
+		"run --runtime none " + hello:          "needs --local",
+		"local --runtime docker":               "must be containers, process or none",
+		"local --runtime none --config a.yaml": "a.yaml",
+		"local --nonsense":                     "farpod local --help",
+		"invoke other -":                       "choose launch, record, reconcile",
+		"invoke record " + hello:               "no farpod local was found",
+	} {
+		stacktest.Run(t, stacktest.Command(t, stacktest.Binary, strings.Fields(line)...)).Expect(t, 1, want)
+	}
+	cmd := stacktest.Command(t, stacktest.Binary, "local")
+	cmd.Env = append(cmd.Env, "DOCKER_HOST=unix://"+filepath.Join(cmd.Dir, "absent"))
+	stacktest.Run(t, cmd).Expect(t, 1, "choose --runtime process or none")
+}

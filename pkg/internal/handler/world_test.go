@@ -1,0 +1,419 @@
+package handler_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+
+	"github.com/farpod/farpod/pkg/config"
+	"github.com/farpod/farpod/pkg/internal/awstest"
+	"github.com/farpod/farpod/pkg/internal/delay"
+	"github.com/farpod/farpod/pkg/internal/handler"
+	"github.com/farpod/farpod/pkg/internal/lambdahttp"
+	"github.com/farpod/farpod/pkg/internal/local"
+	"github.com/farpod/farpod/pkg/internal/local/runner"
+	"github.com/farpod/farpod/pkg/internal/local/sim"
+	"github.com/farpod/farpod/pkg/internal/logging"
+	"github.com/farpod/farpod/pkg/internal/store/bolt"
+)
+
+const (
+	token      = "admin-token"
+	server     = "http://api.invalid/" + local.Stage
+	maxStreams = 3
+)
+
+// world is the real handlers and SDK clients over the simulator, in memory and on virtual time.
+type world struct {
+	*testing.T
+	handlers *handler.Handlers
+	launch   lambdahttp.Handler
+	cloud    *sim.AWS
+	ecs      *ecs.Client
+	http     *http.Client
+	core     *coreclient.CoreV1Client
+	pods     coreclient.PodInterface
+
+	mu sync.Mutex
+	// holdEvents and dropWakeUps keep those from the handlers. events has every task event.
+	holdEvents, dropWakeUps bool
+	events                  [][]byte
+	faults                  func(operation string, nth int) sim.Fault
+	calls                   map[string]int
+	// starts holds the times of container starts by the value of their ID variable.
+	starts map[string][]time.Time
+	log    bytes.Buffer
+}
+
+func simulate(t *testing.T, test func(*world)) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{T: t, calls: map[string]int{}, starts: map[string][]time.Time{}}
+		var invocations sync.WaitGroup
+		log := slog.New(slog.NewTextHandler(lockedWriter{&w.mu, &w.log}, &slog.HandlerOptions{Level: slog.LevelDebug}))
+		objects, simulated := must(bolt.Open(filepath.Join(dir, "a"), bolt.Throwaway)), must(bolt.Open(filepath.Join(dir, "b"), bolt.Throwaway))
+		t.Cleanup(func() {
+			if invocations.Wait(); strings.Contains(w.log.String(), "panicked") {
+				t.Error(w.log.String())
+			}
+			w.check(errors.Join(objects.Close(), simulated.Close()))
+		})
+		w.cloud = must(sim.Open(t.Context(), sim.Options{
+			DB: simulated, Runtime: script{w}, Keys: awstest.Keys, Log: log, Fault: w.fault,
+			TaskEvent: func(payload []byte) {
+				w.mu.Lock()
+				defer w.mu.Unlock()
+				if w.events = append(w.events, payload); !w.holdEvents {
+					invocations.Go(func() { _ = w.handlers.Record(t.Context(), payload) })
+				}
+			},
+			WakeUp: func(payload []byte) {
+				w.mu.Lock()
+				defer w.mu.Unlock()
+				if !w.dropWakeUps {
+					invocations.Go(func() { _ = w.handlers.Reconcile(t.Context(), payload) })
+				}
+			},
+		}))
+		t.Cleanup(w.cloud.Close)
+
+		aws := awstest.Config("http://127.0.0.1")
+		aws.HTTPClient = serveInMemory(t, w.cloud)
+		w.ecs = ecs.NewFromConfig(aws)
+		logging.TraceAWS(&aws, log)
+		settings := config.Default()
+		settings.MaxStreams = maxStreams
+		w.handlers = handler.New(handler.Options{Deployment: local.Deployment(settings), DB: objects, AWS: aws, Log: log})
+		w.launch = must(w.handlers.Launch(func(context.Context) (string, error) { return token, nil }))
+		w.http = serveInMemory(t, lambdahttp.Gateway{Stage: local.Stage, Function: w.launch})
+		w.core = must(coreclient.NewForConfig(&rest.Config{
+			Host: server, BearerToken: token, Transport: w.http.Transport, QPS: -1, WarningHandler: rest.NoWarnings{},
+		}))
+		w.pods = w.core.Pods("default")
+		test(w)
+	})
+}
+
+func TestMain(m *testing.M) {
+	// One of the defaults sleeps by a real-time stamp, which on virtual time is decades.
+	utilruntime.ErrorHandlers = nil
+	m.Run()
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (w *world) check(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+func equal[T comparable](w *world, what string, got, want T) {
+	w.Helper()
+	if got != want {
+		w.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func (w *world) contains(what, got, want string) {
+	w.Helper()
+	if !strings.Contains(got, want) {
+		w.Errorf("%s: %q does not contain %q", what, got, want)
+	}
+}
+
+// locked runs fn with the world's counters and switches to itself.
+func (w *world) locked(fn func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	fn()
+}
+
+func (w *world) fault(operation string) (fault sim.Fault) {
+	w.locked(func() {
+		if w.calls[operation]++; w.faults != nil {
+			fault = w.faults(operation, w.calls[operation])
+		}
+	})
+	return fault
+}
+
+// fail makes the next calls of one operation fail in these ways.
+func (w *world) fail(operation string, faults ...sim.Fault) {
+	w.locked(func() {
+		before := w.calls[operation]
+		w.faults = func(called string, nth int) sim.Fault {
+			if called == operation && nth-before <= len(faults) {
+				return faults[nth-before-1]
+			}
+			return sim.Fault{}
+		}
+	})
+}
+
+func (w *world) loseEverything() { w.locked(func() { w.holdEvents, w.dropWakeUps = true, true }) }
+
+func (w *world) called(operation string) (n int) {
+	w.locked(func() { n = w.calls[operation] })
+	return n
+}
+
+func (w *world) started(id string) (n int) {
+	w.locked(func() { n = len(w.starts[id]) })
+	return n
+}
+
+// pass lets virtual time go by, and then a little more for retries after write conflicts.
+func (w *world) pass(d time.Duration) {
+	time.Sleep(d + 90*time.Millisecond)
+	synctest.Wait()
+}
+
+func (w *world) sweep() {
+	w.Helper()
+	w.check(w.handlers.Reconcile(w.Context(), local.ScheduledEvent()))
+	w.pass(0)
+}
+
+// live lets minutes go by with the schedule running.
+func (w *world) live(minutes int) {
+	w.Helper()
+	for range minutes {
+		w.pass(time.Minute)
+		w.sweep()
+	}
+}
+
+// tasks is how many tasks ECS has started and remembers, and how many of them should be running.
+func (w *world) tasks() (all, running int) {
+	count := func(in *ecs.ListTasksInput) (n int) {
+		for pages := ecs.NewListTasksPaginator(w.ecs, in); pages.HasMorePages(); {
+			n += len(must(pages.NextPage(w.Context())).TaskArns)
+		}
+		return n
+	}
+	running = count(&ecs.ListTasksInput{Cluster: new(sim.Cluster)})
+	return running + count(&ecs.ListTasksInput{Cluster: new(sim.Cluster), DesiredStatus: "STOPPED"}), running
+}
+
+func (w *world) expectTasks(all, running int) {
+	w.Helper()
+	if gotAll, gotRunning := w.tasks(); gotAll != all || gotRunning != running {
+		w.Errorf("ECS has %d tasks, %d of them running; want %d and %d", gotAll, gotRunning, all, running)
+	}
+}
+
+// newPod runs a script in its app container, after one in each init container.
+func newPod(name string, policy corev1.RestartPolicy, app string, inits ...string) *corev1.Pod {
+	container := func(containerName, steps string) corev1.Container {
+		return corev1.Container{
+			Name: containerName, Image: "script", Command: []string{"script"}, Args: strings.Fields(steps),
+			Env: []corev1.EnvVar{{Name: "ID", Value: name + "/" + containerName}},
+		}
+	}
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	pod.Spec.RestartPolicy, pod.Spec.Containers = policy, []corev1.Container{container("main", app)}
+	for i, steps := range inits {
+		pod.Spec.InitContainers = append(pod.Spec.InitContainers, container(fmt.Sprint("init", i), steps))
+	}
+	return pod
+}
+
+func (w *world) create(pod *corev1.Pod) *corev1.Pod {
+	w.Helper()
+	created, err := w.pods.Create(w.Context(), pod, metav1.CreateOptions{})
+	w.check(err)
+	w.pass(0)
+	return created
+}
+
+func (w *world) get(name string) *corev1.Pod {
+	w.Helper()
+	pod, err := w.pods.Get(w.Context(), name, metav1.GetOptions{})
+	w.check(err)
+	return pod
+}
+
+func (w *world) delete(name string, options metav1.DeleteOptions) {
+	w.Helper()
+	w.check(w.pods.Delete(w.Context(), name, options))
+	w.pass(0)
+}
+
+func (w *world) expectGone(name string) {
+	w.Helper()
+	if _, err := w.pods.Get(w.Context(), name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		w.Errorf("getting pod %s gave %v, want NotFound", name, err)
+	}
+}
+
+// expect compares a pod with "Phase[/Reason] container=state[*restarts]...".
+func (w *world) expect(name, want string) {
+	w.Helper()
+	status := w.get(name).Status
+	got := strings.TrimSuffix(string(status.Phase)+"/"+status.Reason, "/")
+	for _, c := range append(status.InitContainerStatuses, status.ContainerStatuses...) {
+		switch state := c.State; {
+		case state.Running != nil:
+			got += " " + c.Name + "=running"
+		case state.Waiting != nil:
+			got += " " + c.Name + "=" + state.Waiting.Reason
+		default:
+			got += fmt.Sprintf(" %s=%s:%d", c.Name, state.Terminated.Reason, state.Terminated.ExitCode)
+		}
+		if c.RestartCount > 0 {
+			got += fmt.Sprint("*", c.RestartCount)
+		}
+	}
+	equal(w, "pod "+name, got, want)
+}
+
+func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+// script is a runtime whose containers act out their arguments: print:TEXT,
+// sleep:DURATION, trap:CODE (the exit code on SIGTERM), stubborn (ignore it),
+// exit:CODE, exit-until:N (exit 1 before the Nth start), oom, nocommand, vanish.
+// The image "missing" cannot be pulled, and "flaky" fails to be set up once.
+type script struct{ *world }
+
+func (s script) Prepare(_ context.Context, task runner.Task) (sandbox runner.Sandbox, err error) {
+	for _, c := range task.Containers {
+		s.locked(func() {
+			if s.calls[c.Image]++; c.Image == "flaky" && s.calls[c.Image] == 1 {
+				err = errors.New("Timeout waiting for network interface provisioning to complete")
+			}
+		})
+		if c.Image == "missing" {
+			err = &runner.PullError{Container: c.Name, Err: errors.New("manifest not found")}
+		}
+	}
+	return s, err
+}
+
+func (script) Close() error { return nil }
+
+func (s script) Run(ctx context.Context, c runner.Container, output io.Writer, started func()) (runner.Exit, error) {
+	if len(c.Command) > 0 && c.Command[0] == "nocommand" {
+		return runner.Exit{}, errors.New("executable file not found")
+	}
+	starts := 0
+	for _, variable := range c.Env {
+		if id, ok := strings.CutPrefix(variable, "ID="); ok {
+			s.locked(func() { s.starts[id] = append(s.starts[id], time.Now()); starts = len(s.starts[id]) })
+		}
+	}
+	started()
+	onStop, linger := 143, time.Duration(0)
+	for _, step := range c.Command {
+		verb, argument, _ := strings.Cut(step, ":")
+		number, _ := strconv.Atoi(argument)
+		switch verb {
+		case "print":
+			fmt.Fprintln(output, strings.ReplaceAll(argument, "#", strconv.Itoa(starts)))
+		case "sleep":
+			if delay.Sleep(ctx, must(time.ParseDuration(argument))) != nil {
+				time.Sleep(linger)
+				return runner.Exit{Code: onStop}, nil
+			}
+		case "trap":
+			onStop = number
+		case "stubborn":
+			onStop, linger = 137, c.StopTimeout
+		case "exit":
+			return runner.Exit{Code: number}, nil
+		case "exit-until":
+			if starts < number {
+				return runner.Exit{Code: 1}, nil
+			}
+		case "oom":
+			return runner.Exit{Code: 137, OOMKilled: true}, nil
+		case "vanish":
+			return runner.Exit{}, errors.New("the host did not answer")
+		}
+	}
+	return runner.Exit{}, nil
+}
+
+type lockedWriter struct {
+	mu *sync.Mutex
+	w  io.Writer
+}
+
+func (l lockedWriter) Write(b []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.w.Write(b)
+}
+
+// serveInMemory avoids sockets, on which virtual time cannot wait.
+func serveInMemory(t *testing.T, h http.Handler) *http.Client {
+	listener := pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
+	httpServer := &http.Server{Handler: h}
+	go func() { _ = httpServer.Serve(listener) }()
+	transport := &http.Transport{MaxIdleConnsPerHost: 64, DialContext: func(context.Context, string, string) (net.Conn, error) {
+		near, far := net.Pipe()
+		select {
+		case listener.conns <- far:
+			return near, nil
+		case <-listener.closed:
+			return nil, net.ErrClosed
+		}
+	}}
+	t.Cleanup(func() {
+		_ = httpServer.Close()
+		transport.CloseIdleConnections()
+		time.Sleep(time.Second) // The server lingers on a connection whose body it refused.
+	})
+	return &http.Client{Transport: transport}
+}
+
+type pipeListener struct {
+	conns  chan net.Conn
+	closed chan struct{}
+}
+
+func (l pipeListener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l pipeListener) Close() error { close(l.closed); return nil }
+func (pipeListener) Addr() net.Addr { return &net.UnixAddr{} }

@@ -1,0 +1,4 @@
+metadata: {name: minimal}
+spec:
+  containers:
+    - {name: main, image: busybox}
