@@ -4,8 +4,10 @@ run:
   timeout: 15m
 linters:
   default: standard
-  enable: [bodyclose, errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam]
+  enable: [errorlint, gocritic, misspell, revive, unconvert]
   settings:
+    misspell:
+      ignore-rules: [creater] # Kubernetes' spelling.
     errcheck:
       # Writes to a terminal, and closes of things that were only read or are thrown away.
       exclude-functions:

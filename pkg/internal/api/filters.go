@@ -73,6 +73,10 @@ func withoutUpgrades(next http.Handler) http.Handler {
 			writeError(w, r, apierrors.NewBadRequest(fmt.Sprintf(message, why)))
 			return
 		}
+		// Refused its attach, kubectl run reads the log once, which would lose all later output.
+		if info.Subresource == "log" && r.Header.Get("Kubectl-Command") == "kubectl run" && !r.URL.Query().Has("follow") {
+			r.URL.RawQuery += "&follow=true"
+		}
 		next.ServeHTTP(w, r)
 	})
 }

@@ -85,7 +85,7 @@ func TestOpenStreamsAreCapped(t *testing.T) {
 		w.create(newPod("p", never, "sleep:1h"))
 		var open []io.Closer
 		for range maxStreams {
-			response := w.open("GET", podsPath+"?watch=1", "") //nolint:bodyclose // Closed below.
+			response := w.open("GET", podsPath+"?watch=1", "")
 			equal(w, "code", response.StatusCode, 200)
 			open = append(open, response.Body)
 		}

@@ -15,8 +15,8 @@ import (
 	"github.com/farpod/farpod/pkg/internal/lambdahttp"
 )
 
-// InvokePath, followed by a function's name, is where farpod invoke posts a
-// payload. It stands for Lambda's Invoke API, so it is not behind the gateway.
+// InvokePath is followed by a function's name. farpod invoke posts a payload
+// there. It stands for Lambda's Invoke API, so it is not behind the gateway.
 const InvokePath = "/farpod/invoke/"
 
 const maxPayloadBytes = 6 << 20

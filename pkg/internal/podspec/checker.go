@@ -64,12 +64,13 @@ func oneOf[T ~string](c *checker, path *field.Path, value T, choices ...T) {
 	}
 }
 
-// members counts the fields that are set in a union, given as a pointer to a struct of pointers.
-func members[Union any](union *Union) (count int) {
-	for _, member := range reflect.ValueOf(union).Elem().Fields() {
+// members names the fields that are set in a union, given as a pointer to a struct of pointers.
+func members[Union any](union *Union) (names []string) {
+	for f, member := range reflect.ValueOf(union).Elem().Fields() {
 		if !member.IsZero() {
-			count++
+			name, _ := child("", f)
+			names = append(names, name)
 		}
 	}
-	return count
+	return names
 }

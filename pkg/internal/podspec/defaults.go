@@ -4,6 +4,7 @@ package podspec
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -107,6 +108,28 @@ func roundUp(r corev1.ResourceRequirements) {
 		for name, q := range list {
 			q.RoundUp(resource.Milli)
 			list[name] = q
+		}
+	}
+}
+
+// standardTolerations are given to every pod by Kubernetes' default admission.
+var standardTolerations = []corev1.Toleration{
+	{Key: corev1.TaintNodeNotReady, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: ptr.To[int64](300)},
+	{Key: corev1.TaintNodeUnreachable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: ptr.To[int64](300)},
+}
+
+// Admit adds what kube-apiserver's default admission plugins add on a write.
+// None of it has an effect here, but clients expect to read it back. old is nil on create.
+func Admit(spec, old *corev1.PodSpec) {
+	if old == nil {
+		old = &corev1.PodSpec{Priority: ptr.To[int32](0), PreemptionPolicy: ptr.To(corev1.PreemptLowerPriority)}
+	}
+	spec.Priority, spec.PreemptionPolicy = cmp.Or(spec.Priority, old.Priority), cmp.Or(spec.PreemptionPolicy, old.PreemptionPolicy)
+	for _, standard := range standardTolerations {
+		if !slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool {
+			return cmp.Or(t.Key, standard.Key) == standard.Key && cmp.Or(t.Effect, standard.Effect) == standard.Effect
+		}) {
+			spec.Tolerations = append(spec.Tolerations, *standard.DeepCopy())
 		}
 	}
 }

@@ -44,8 +44,8 @@ var rules = []rule{
 	ignore("enableServiceLinks", "there are no Services").unless("true", "false"),
 	ignore("dnsPolicy", "names are resolved by the VPC; there is no cluster DNS").unless("ClusterFirst", "Default"),
 	ignore("schedulerName", noRoute).unless("default-scheduler"),
-	ignore("priority", noRoute).unless("0"),
-	ignore("tolerations priorityClassName preemptionPolicy affinity.podAntiAffinity affinity.nodeAffinity."+preferred+
+	ignore("priority preemptionPolicy", noRoute).unless("0", "PreemptLowerPriority"),
+	ignore("tolerations priorityClassName affinity.podAntiAffinity affinity.nodeAffinity."+preferred+
 		" affinity.podAffinity."+preferred, noRoute),
 	ignore("containers.terminationMessagePath", "termination messages are not collected").unless("/dev/termination-log"),
 	ignore("containers.terminationMessagePolicy", "termination messages are not collected").unless("File"),

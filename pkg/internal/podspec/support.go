@@ -58,7 +58,11 @@ var rulesByPath = sync.OnceValue(func() map[string]rule {
 // Support returns a refusal for each field that farpod cannot honour, and a
 // warning for each one that it ignores.
 func Support(spec *corev1.PodSpec, path *field.Path) (refusals field.ErrorList, warnings []string) {
-	visit(reflect.ValueOf(spec), "", path, func(r rule, at *field.Path) {
+	written := *spec
+	written.Tolerations = slices.DeleteFunc(slices.Clone(spec.Tolerations), func(t corev1.Toleration) bool {
+		return slices.ContainsFunc(standardTolerations, func(standard corev1.Toleration) bool { return reflect.DeepEqual(t, standard) })
+	})
+	visit(reflect.ValueOf(written), "", path, func(r rule, at *field.Path) {
 		switch r.class {
 		case refused:
 			refusals = append(refusals, field.Forbidden(at, r.note))

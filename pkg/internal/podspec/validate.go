@@ -23,10 +23,10 @@ func Validate(spec *corev1.PodSpec, path *field.Path) field.ErrorList {
 	}
 	names := sets.New[string]()
 	for i := range spec.Containers {
-		c.container(&spec.Containers[i], path.Child("containers").Index(i), names, volumes)
+		c.container(&spec.Containers[i], path.Child("containers").Index(i), names, volumes, spec.RestartPolicy)
 	}
 	for i := range spec.InitContainers {
-		c.container(&spec.InitContainers[i], path.Child("initContainers").Index(i), names, volumes)
+		c.container(&spec.InitContainers[i], path.Child("initContainers").Index(i), names, volumes, spec.RestartPolicy)
 	}
 	if len(spec.EphemeralContainers) > 0 {
 		c.add(field.Forbidden(path.Child("ephemeralContainers"), "cannot be set on create; use the ephemeralcontainers updates instead"))
@@ -54,8 +54,12 @@ func (c *checker) volumes(spec *corev1.PodSpec, path *field.Path) sets.Set[strin
 	valid := sets.New[string]()
 	for i, volume := range spec.Volumes {
 		at, before := path.Index(i), len(c.errs)
-		if members(&volume.VolumeSource) > 1 {
-			c.add(field.Forbidden(at, "may not specify more than 1 volume type"))
+		sources := members(&volume.VolumeSource)
+		if i := slices.Index(sources, "emptyDir"); i > 0 { // kube-apiserver counts it as the first.
+			sources[0], sources[i] = sources[i], sources[0]
+		}
+		for _, extra := range sources[1:] {
+			c.add(field.Forbidden(at.Child(extra), "may not specify more than 1 volume type"))
 		}
 		if dir := volume.EmptyDir; dir != nil && dir.SizeLimit != nil && dir.SizeLimit.Sign() < 0 {
 			c.add(field.Forbidden(at.Child("emptyDir", "sizeLimit"), "SizeLimit field must be a valid resource quantity"))
@@ -208,6 +212,9 @@ func (c *checker) podTerms(path *field.Path, required []corev1.PodAffinityTerm, 
 		var options metavalidation.LabelSelectorValidationOptions
 		c.add(metavalidation.ValidateLabelSelector(term.LabelSelector, options, at.Child("labelSelector"))...)
 		c.add(metavalidation.ValidateLabelSelector(term.NamespaceSelector, options, at.Child("namespaceSelector"))...)
+		for _, namespace := range term.Namespaces {
+			c.format(at.Child("namespace"), namespace, validation.IsDNS1123Label)
+		}
 		c.required(at.Child("topologyKey"), term.TopologyKey)
 		c.format(at.Child("topologyKey"), term.TopologyKey, content.IsLabelKey)
 	}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-func (c *checker) container(in *corev1.Container, path *field.Path, names, volumes sets.Set[string]) {
+func (c *checker) container(in *corev1.Container, path *field.Path, names, volumes sets.Set[string], restart corev1.RestartPolicy) {
 	c.requiredFormat(path.Child("name"), in.Name, validation.IsDNS1123Label)
 	if c.required(path.Child("image"), in.Image) && strings.TrimSpace(in.Image) != in.Image {
 		c.add(field.Invalid(path.Child("image"), in.Image, "must not have leading or trailing whitespace"))
@@ -29,6 +29,9 @@ func (c *checker) container(in *corev1.Container, path *field.Path, names, volum
 	for _, policy := range in.ResizePolicy {
 		oneOf(c, path.Child("resizePolicy"), policy.ResourceName, corev1.ResourceCPU, corev1.ResourceMemory)
 		oneOf(c, path.Child("resizePolicy"), policy.RestartPolicy, corev1.NotRequired, corev1.RestartContainer)
+		if restart == corev1.RestartPolicyNever && policy.RestartPolicy != corev1.NotRequired {
+			c.add(field.Invalid(path.Child("resizePolicy"), policy.RestartPolicy, "must be 'NotRequired' when `restartPolicy` is 'Never'"))
+		}
 	}
 	if sc := in.SecurityContext; sc != nil {
 		at := path.Child("securityContext")
@@ -46,7 +49,7 @@ func (c *checker) container(in *corev1.Container, path *field.Path, names, volum
 }
 
 func (c *checker) probe(probe *corev1.Probe, path *field.Path) {
-	if probe != nil && members(&probe.ProbeHandler) == 0 {
+	if probe != nil && len(members(&probe.ProbeHandler)) == 0 {
 		c.add(field.Required(path, "must specify a handler type"))
 	}
 }
@@ -82,6 +85,10 @@ func (c *checker) mounts(mounts []corev1.VolumeMount, path *field.Path, volumes 
 			c.add(field.Invalid(at.Child("mountPath"), mount.MountPath, "must be unique"))
 		}
 		paths.Insert(mount.MountPath)
+		if mode := mount.MountPropagation; mode != nil { // kube-apiserver's path has no index here.
+			oneOf(c, path.Child("mountPropagation"), *mode,
+				corev1.MountPropagationBidirectional, corev1.MountPropagationHostToContainer, corev1.MountPropagationNone)
+		}
 	}
 }
 
@@ -97,7 +104,7 @@ func (c *checker) variable(v corev1.EnvVar, path *field.Path) {
 	if from.ResourceFieldRef != nil {
 		c.resourceFieldRef(from.ResourceFieldRef, at.Child("resourceFieldRef"))
 	}
-	switch sources := members(from); {
+	switch sources := len(members(from)); {
 	case sources == 0:
 		c.add(field.Invalid(at, "", "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`"))
 	case v.Value != "":

@@ -31,8 +31,10 @@ func (c *checker) resourceList(list corev1.ResourceList, path *field.Path) {
 	standard := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}
 	for _, name := range sortedNames(list) {
 		at, text := path.Key(string(name)), string(name)
-		c.format(at, text, content.IsLabelKey)
-		if !strings.Contains(text, "/") && !slices.Contains(standard, name) && !strings.HasPrefix(text, corev1.ResourceHugePagesPrefix) {
+		if len(content.IsLabelKey(text)) > 0 {
+			c.format(at, text, content.IsLabelKey)
+			c.add(field.Invalid(at, text, "must be a standard resource for containers"))
+		} else if !strings.Contains(text, "/") && !slices.Contains(standard, name) && !strings.HasPrefix(text, corev1.ResourceHugePagesPrefix) {
 			c.add(field.Invalid(at, text, "must be a standard resource type or fully qualified"),
 				field.Invalid(at, text, "must be a standard resource for containers"))
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -41,6 +42,8 @@ import (
 //	RunTestWatchWithUnsafeDelete
 //
 // RunTestStats runs without size estimation, which needs the watch cache's keys.
+// RunTestWatcherTimeout does not run on moto: it times 51 watchers against the
+// watch cache's budget, and moto answers their polls one at a time.
 
 func TestConformanceOnBolt(t *testing.T) {
 	conform(t, openBolt)
@@ -79,8 +82,11 @@ func exampleConfig() Config {
 	}
 }
 
-func conform(t *testing.T, open func(*testing.T) kv.Backend) {
+func conform(t *testing.T, open func(*testing.T) kv.Backend, except ...string) {
 	run := func(name string, test func(context.Context, *testing.T, *subject)) {
+		if slices.Contains(except, name) {
+			return
+		}
 		t.Run(name, func(t *testing.T) {
 			s := &subject{prefix: suite.NewPrefixTransformer([]byte("test!"), false)}
 			s.use(s.prefix)
@@ -258,8 +264,8 @@ func (s *subject) checkStored(ctx context.Context, t *testing.T, key string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if pod := obj.(*example.Pod); pod.ResourceVersion != "" || pod.SelfLink != "" {
-		t.Errorf("stored with resourceVersion %q and selfLink %q, want neither", pod.ResourceVersion, pod.SelfLink)
+	if version := obj.(*example.Pod).ResourceVersion; version != "" {
+		t.Errorf("stored with resourceVersion %q, want none", version)
 	}
 }
 

@@ -11,5 +11,5 @@ import (
 
 func TestInteropConformanceOnMoto(t *testing.T) {
 	endpoint := awstest.Moto(t)
-	conform(t, func(t *testing.T) kv.Backend { return newTable(t, endpoint) })
+	conform(t, func(t *testing.T) kv.Backend { return newTable(t, endpoint) }, "WatcherTimeout")
 }

@@ -52,24 +52,25 @@ func (a *AWS) openLog(c containerDefinition, taskID string) *logWriter {
 }
 
 func (w *logWriter) Write(b []byte) (int, error) {
-	rest := append(w.partial, b...)
+	w.partial = append(w.partial, b...)
 	var lines [][]byte
-	for {
-		end := bytes.IndexByte(rest, '\n')
-		if end >= 0 && end <= maxEventBytes {
-			lines, rest = append(lines, rest[:end]), rest[end+1:]
-		} else if len(rest) > maxEventBytes {
-			for end = maxEventBytes; !utf8.RuneStart(rest[end]) && end > maxEventBytes-utf8.UTFMax+1; {
-				end--
-			}
-			lines, rest = append(lines, rest[:end]), rest[end:]
-		} else {
-			break
-		}
+	for line, rest, ok := cutEvent(w.partial); ok; line, rest, ok = cutEvent(rest) {
+		lines, w.partial = append(lines, line), rest
 	}
-	w.partial = bytes.Clone(rest)
 	w.store(lines)
 	return len(b), nil
+}
+
+// cutEvent takes a line, or as much of a long one as an event holds without cutting a character.
+func cutEvent(text []byte) (event, rest []byte, ok bool) {
+	if line, rest, found := bytes.Cut(text, []byte("\n")); len(line) <= maxEventBytes {
+		return line, rest, found
+	}
+	end := maxEventBytes
+	for !utf8.RuneStart(text[end]) && end > maxEventBytes-utf8.UTFMax+1 {
+		end--
+	}
+	return text[:end], text[end:], true
 }
 
 func (w *logWriter) close() {
@@ -160,13 +161,11 @@ func (a *AWS) getLogEvents(in logsRequest, _ call) (logsReply, error) {
 	first := sort.Search(count, func(n int) bool { return read(n).Timestamp >= in.StartTime })
 	from, to := max(at, first), max(at, first)
 	events, size := []logEvent{}, 0
-	for len(events) < cmp.Or(in.Limit, maxPageEvents) && size < maxPageBytes {
-		if forward && to < count {
+	for len(events) < cmp.Or(in.Limit, maxPageEvents) && size < maxPageBytes && (forward && to < count || !forward && from > first) {
+		if forward {
 			events, to = append(events, read(to)), to+1
-		} else if !forward && from > first {
-			events, from = append(events, read(from-1)), from-1
 		} else {
-			break
+			events, from = append(events, read(from-1)), from-1
 		}
 		size += len(events[len(events)-1].Message) + eventOverhead
 	}

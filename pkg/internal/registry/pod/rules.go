@@ -33,12 +33,14 @@ func userRules(deployment config.Deployment) registry.Rules[*corev1.Pod] {
 	return registry.Rules[*corev1.Pod]{
 		PrepareCreate: func(pod *corev1.Pod) {
 			pod.Generation = 1
+			podspec.Admit(&pod.Spec, nil)
 			pod.Status = podstatus.Initial(pod)
 			size, _ := translate.SizeOf(&pod.Spec) // Validation reports a pod that does not fit.
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, capacityAnnotation, size.String())
 		},
 		PrepareUpdate: func(pod, old *corev1.Pod) {
 			pod.Status = old.Status
+			podspec.Admit(&pod.Spec, &old.Spec)
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, capacityAnnotation, old.Annotations[capacityAnnotation])
 			if !equality.Semantic.DeepEqual(pod.Spec, old.Spec) {
 				pod.Generation++

@@ -1,0 +1,176 @@
+//go:build interop
+
+package interop
+
+import (
+	"bytes"
+	gocmp "cmp"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/stacktest"
+)
+
+// corpus finds other people's manifests and events, which are kept outside the repository.
+func corpus(t *testing.T, path string) string {
+	path = filepath.Join(gocmp.Or(os.Getenv("FARPOD_CORPUS"), repoFile("../shared")), path)
+	if _, err := os.Stat(path); err != nil && os.Getenv("CI") == "" {
+		t.Skipf("set FARPOD_CORPUS: %v", err)
+	}
+	return path
+}
+
+// answer is what a server made of a manifest.
+type answer struct {
+	Path       string
+	Code       int
+	StrictCode int
+	Causes     []cause
+	Object     json.RawMessage
+}
+
+type cause struct{ Field, Type string }
+
+func dryRun(cluster stacktest.Cluster, path, validation, file string) answer {
+	contentType := "application/" + strings.Replace(filepath.Ext(file)[1:], "yml", "yaml", 1)
+	response := must(must(rest.HTTPClientFor(cluster.Config)).Post(
+		cluster.Config.Host+path+"?dryRun=All&fieldValidation="+validation, contentType, bytes.NewReader(must(os.ReadFile(file)))))
+	defer response.Body.Close()
+	a := answer{Code: response.StatusCode, Object: must(io.ReadAll(response.Body))}
+	var status metav1.Status
+	if json.Unmarshal(a.Object, &status) == nil && status.Details != nil {
+		for _, c := range status.Details.Causes {
+			a.Causes = append(a.Causes, cause{c.Field, string(c.Type)})
+		}
+	}
+	return a
+}
+
+// judge compares farpod's answer with kube-apiserver's, and says which kind of agreement it is.
+func judge(t *testing.T, name string, want, got answer) string {
+	byField := func(a, b cause) int { return strings.Compare(a.Field+a.Type, b.Field+b.Type) }
+	switch {
+	case want.Code == http.StatusCreated && got.Code == http.StatusUnprocessableEntity:
+		if len(got.Causes) == 0 || slices.ContainsFunc(got.Causes, func(c cause) bool { return c.Type != "FieldValueForbidden" }) {
+			t.Errorf("%s is valid, but got %s", name, got.Object)
+		}
+		return "refused as unsupported"
+	case want.Code != got.Code:
+		t.Errorf("%s: got %d, want %d: %s", name, got.Code, want.Code, got.Object)
+		return "different"
+	case want.Code != http.StatusCreated:
+		if diff := cmp.Diff(slices.SortedFunc(slices.Values(want.Causes), byField), slices.SortedFunc(slices.Values(got.Causes), byField)); diff != "" {
+			t.Errorf("%s: causes (-kube-apiserver +farpod):\n%s", name, diff)
+		}
+		return "refused by both"
+	default:
+		if diff := cmp.Diff(essence(t, want.Object), essence(t, got.Object)); want.Object != nil && diff != "" {
+			t.Errorf("%s: object (-kube-apiserver +farpod):\n%s", name, diff)
+		}
+		return "accepted by both"
+	}
+}
+
+// essence drops what the server makes up for each object, and farpod's size annotation.
+func essence(t *testing.T, object json.RawMessage) (fields map[string]any) {
+	if object == nil {
+		return nil
+	}
+	check(t, json.Unmarshal(object, &fields))
+	metadata := fields["metadata"].(map[string]any)
+	for _, name := range []string{"uid", "creationTimestamp", "managedFields", "resourceVersion"} {
+		delete(metadata, name)
+	}
+	if metadata["generateName"] != nil {
+		delete(metadata, "name")
+	}
+	if annotations, ok := metadata["annotations"].(map[string]any); ok {
+		if delete(annotations, "CapacityProvisioned"); len(annotations) == 0 {
+			delete(metadata, "annotations")
+		}
+	}
+	return fields
+}
+
+func readOracle[T any](t *testing.T, dir string) (oracle map[string]T) {
+	check(t, json.Unmarshal(must(os.ReadFile(filepath.Join(dir, "oracle.json"))), &oracle))
+	return oracle
+}
+
+func TestInteropPublicManifestsGetKubernetesVerdict(t *testing.T) {
+	dir, farpod := corpus(t, "manifests/public"), startFarpod(t, nil, "--runtime", "none")
+	counts := map[string]int{}
+	for name, want := range readOracle[answer](t, dir) {
+		kind, file := filepath.Dir(name), filepath.Join(dir, name)
+		if _, err := os.Stat(file); err != nil || !strings.HasPrefix(want.Path, "/api/v1/") {
+			counts[kind+" not served or not in the corpus"]++
+			continue
+		}
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: strings.Split(want.Path, "/")[4]}}
+		_, _ = farpod.Core.Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{}) // It may exist.
+		counts[kind+" "+judge(t, name, want, dryRun(farpod, want.Path, "Warn", file))]++
+		if strict := dryRun(farpod, want.Path, "Strict", file); (strict.Code == 400) != (want.StrictCode == 400) {
+			t.Errorf("%s under Strict: got %d, want %d", name, strict.Code, want.StrictCode)
+		}
+	}
+	if t.Log(counts); counts["Pod accepted by both"] == 0 {
+		t.Error("no pod was accepted")
+	}
+}
+
+func TestInteropOddManifestsGetKubernetesVerdict(t *testing.T) {
+	dir, farpod := corpus(t, "manifests/odd"), startFarpod(t, nil, "--runtime", "none")
+	counts := map[string]int{}
+	for name, want := range readOracle[struct{ Strict, Warn, Ignore answer }](t, dir) {
+		try := func(validation string) answer {
+			return dryRun(farpod, "/api/v1/namespaces/default/pods", validation, filepath.Join(dir, name))
+		}
+		counts[judge(t, name, want.Warn, try("Warn"))]++
+		judge(t, name+" under Strict", want.Strict, try("Strict"))
+		judge(t, name+" under Ignore", want.Ignore, try("Ignore"))
+	}
+	t.Log(counts)
+}
+
+// Each line breaks a rule that the corpus does not reach, so a live kube-apiserver is the judge.
+func TestInteropInvalidSpecsGetKubernetesFields(t *testing.T) {
+	peer, farpod := startPeer(t), startFarpod(t, nil, "--runtime", "none")
+	counts := map[string]int{}
+	for line := range strings.Lines(string(must(os.ReadFile(repoFile("testdata/interop/specs.txt"))))) {
+		if strings.HasPrefix(line, "#") {
+			continue
+		}
+		container, spec, _ := strings.Cut(strings.TrimSpace(line), "|")
+		file := filepath.Join(t.TempDir(), "pod.yaml")
+		check(t, os.WriteFile(file, []byte("{metadata: {name: p}, spec: {containers: [{name: c, image: x, "+container+"}], "+spec+"}}"), 0o600))
+		const path = "/api/v1/namespaces/default/pods"
+		counts[judge(t, line, dryRun(peer, path, "Warn", file), dryRun(farpod, path, "Warn", file))]++
+	}
+	t.Log(counts)
+}
+
+func TestInteropPublicTaskEventsDecode(t *testing.T) {
+	files := must(filepath.Glob(filepath.Join(corpus(t, "ecs-events"), "*.json")))
+	for _, file := range files {
+		var event struct{ Detail json.RawMessage }
+		check(t, json.Unmarshal(must(os.ReadFile(file)), &event))
+		if task, err := fargate.TaskFromEvent(event.Detail); err != nil || task.LastStatus == "" {
+			t.Errorf("%s: got %+v and %v", filepath.Base(file), task, err)
+		}
+	}
+	if len(files) == 0 {
+		t.Error("no events were found")
+	}
+}

@@ -1,0 +1,126 @@
+//go:build interop
+
+package interop
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+
+	"github.com/farpod/farpod/pkg/config"
+	"github.com/farpod/farpod/pkg/internal/awstest"
+	"github.com/farpod/farpod/pkg/internal/lambdahttp"
+	"github.com/farpod/farpod/pkg/internal/local"
+	"github.com/farpod/farpod/pkg/internal/local/runner"
+	"github.com/farpod/farpod/pkg/internal/local/sim"
+	"github.com/farpod/farpod/pkg/internal/stacktest"
+	"github.com/farpod/farpod/pkg/internal/store/bolt"
+	"github.com/farpod/farpod/pkg/internal/store/dynamo"
+)
+
+// startFunction runs a real function binary under AWS's runtime interface emulator.
+func startFunction(t *testing.T, name string, env []string) (invoke func(payload string) []byte) {
+	bootstrap := filepath.Join(t.TempDir(), "bootstrap")
+	stacktest.Run(t, exec.Command("go", "build", "-tags", "lambda.norpc", "-o", bootstrap, repoFile("functions/"+name))).Expect(t, 0)
+	address := awstest.FreeAddress(t)
+	cmd := stacktest.Command(t, "aws-lambda-rie", "--runtime-interface-emulator-address", address, "--runtime-api-address", awstest.FreeAddress(t), bootstrap)
+	cmd.Env = append(cmd.Env, env...)
+	awstest.Serve(t, cmd, "tcp", address)
+	t.Cleanup(func() { // Killed outright, the emulator would leave the function running.
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		_ = cmd.Wait()
+	})
+	return func(payload string) []byte {
+		response := must(http.Post("http://"+address+"/2015-03-31/functions/function/invocations", "application/json", strings.NewReader(payload)))
+		defer response.Body.Close()
+		reply := must(io.ReadAll(response.Body))
+		if response.StatusCode != http.StatusOK || bytes.Contains(reply, []byte(`"errorMessage"`)) {
+			t.Fatalf("%s failed: %s", name, reply)
+		}
+		return reply
+	}
+}
+
+// The three binaries share nothing but moto's DynamoDB, as they would on AWS.
+func TestInteropFunctionBinariesRunAPod(t *testing.T) {
+	moto := awstest.Moto(t)
+	deployment := local.Deployment(config.Default())
+	check(t, dynamo.New(dynamodb.NewFromConfig(awstest.Config(moto)), deployment.Table).CreateIfMissing(t.Context()))
+	secret := &secretsmanager.CreateSecretInput{Name: new("token"), SecretString: new("TOKEN")}
+	deployment.TokenSecret = *must(secretsmanager.NewFromConfig(awstest.Config(moto)).CreateSecret(t.Context(), secret)).ARN
+
+	db := must(bolt.Open(filepath.Join(t.TempDir(), "db"), bolt.Throwaway))
+	defer db.Close()
+	events := make(chan []byte, 100)
+	cloud := must(sim.Open(t.Context(), sim.Options{
+		DB: db, Runtime: runner.None{}, Keys: awstest.Keys, Log: slog.Default(), TaskEvent: func(e []byte) { events <- e }, WakeUp: func([]byte) {},
+	}))
+	defer cloud.Close()
+	simulator := httptest.NewServer(cloud)
+	defer simulator.Close()
+
+	env := append(awstest.Environ(simulator.URL), "AWS_ENDPOINT_URL_DYNAMODB="+moto, "AWS_ENDPOINT_URL_SECRETS_MANAGER="+moto)
+	for name, value := range deployment.Environment() {
+		env = append(env, name+"="+value)
+	}
+	launch, record, reconcile := startFunction(t, "launch", env), startFunction(t, "record", env), startFunction(t, "reconcile", env)
+	sample := func(name string) string { return string(must(os.ReadFile(repoFile("events/" + name + ".json")))) }
+	expect := func(payload string, code int, phase string) {
+		t.Helper()
+		prelude, body, err := lambdahttp.ReadPrelude(bytes.NewReader(launch(payload)))
+		check(t, err)
+		if text := must(io.ReadAll(body)); prelude.StatusCode != code || !bytes.Contains(text, []byte(phase)) {
+			t.Errorf("got %d %s, want %d and %q", prelude.StatusCode, text, code, phase)
+		}
+	}
+	const get = `{"httpMethod":"GET","path":"/api/v1/namespaces/default/pods/sample","headers":{"authorization":"Bearer TOKEN"}}`
+
+	expect(strings.Replace(get, "TOKEN", "wrong", 1), http.StatusUnauthorized, "")
+	expect(sample("launch-create-pod"), http.StatusCreated, `"phase":"Pending"`)
+	reconcile(sample("reconcile-wake-up"))
+	var event struct {
+		Detail struct{ TaskARN, LastStatus string }
+	}
+	next := func(status string) (payload []byte) {
+		for event.Detail.LastStatus != status {
+			select {
+			case payload = <-events:
+				check(t, json.Unmarshal(payload, &event))
+			case <-time.After(time.Minute):
+				t.Fatalf("no task became %s", status)
+			}
+		}
+		return payload
+	}
+	record(string(next("RUNNING")))
+	expect(get, http.StatusOK, `"phase":"Running"`)
+
+	must(ecs.NewFromConfig(awstest.Config(simulator.URL)).StopTask(t.Context(), &ecs.StopTaskInput{Cluster: &deployment.Cluster, Task: &event.Detail.TaskARN}))
+	next("STOPPED")
+	reconcile(sample("reconcile-schedule"))
+	expect(get, http.StatusOK, `"phase":"Failed"`)
+}
+
+func TestInteropTemplatePassesCfnLintAndTheCDKCommand(t *testing.T) {
+	// The conda package's own launcher is broken. W3005 is the CDK's redundant DependsOn.
+	stacktest.Run(t, stacktest.Command(t, "python", "-c", "from cfnlint.runner import main; main()",
+		"--template", repoFile("cdk.out/farpod.template.json"), "--ignore-checks", "W3005")).Expect(t, 0)
+
+	cmd := exec.Command("cdk", "--no-notices", "synth", "--output", t.TempDir())
+	cmd.Dir, cmd.Env = repoFile("."), append(os.Environ(), awstest.Environ("http://127.0.0.1:9")...)
+	stacktest.Run(t, cmd).Expect(t, 0, "AWS::ApiGateway::RestApi")
+}
