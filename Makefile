@@ -13,7 +13,7 @@ export CDK_DISABLE_VERSION_CHECK := true
 export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
 unexport AWS_PROFILE AWS_SESSION_TOKEN
 
-.PHONY: help build demo test lint interop synth generate bench fuzz clean
+.PHONY: help build demo test lint interop soak synth generate bench fuzz clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
@@ -36,6 +36,10 @@ lint: ## Check formatting, go vet and golangci-lint
 interop: synth ## Test against kubectl, Helm, kube-apiserver, moto, podman and the Lambda emulator (see docs/testing.md)
 	@.ci/tools interop
 	$(WITH_TOOLS) go test -tags interop -run Interop -count 1 -p 1 -timeout 20m -v ./pkg/internal/store ./pkg/internal/interop
+
+SOAK ?= -seeds 2200
+soak: ## Simulate over 100,000 pod lives under faults; SOAK='-seed N -seeds 1' reruns one seed
+	GOGC=400 go test -count 1 -timeout 0 -v -run 'TestSimulation$$' ./pkg/internal/handler $(SOAK)
 
 synth: ## Write the CloudFormation template and the functions to cdk.out (needs Go and Node)
 	CDK_OUTDIR=cdk.out go run ./infra

@@ -22,7 +22,7 @@ var creationOrder = []string{"Namespace", "ConfigMap", "Secret", "Pod"}
 // object is one document of a file. The server gets it whole, so that it can refuse unknown fields.
 type object struct {
 	metav1.TypeMeta
-	Metadata struct{ Namespace string }
+	Metadata struct{ Namespace, Name string }
 	Items    []json.RawMessage
 	body     []byte
 }
@@ -71,6 +71,8 @@ func appendObjects(objects []object, body []byte) ([]object, error) {
 	}
 }
 
+func (o object) String() string { return strings.ToLower(o.Kind) + "/" + o.Metadata.Name }
+
 func (o object) isPod() bool { return o.Kind == "Pod" }
 
 func (o object) request(client rest.Interface, namespace string) *rest.Request {
@@ -81,13 +83,39 @@ func (o object) request(client rest.Interface, namespace string) *rest.Request {
 
 // checkAll tries every object as a dry run, so that one bad document starts nothing.
 func checkAll(ctx context.Context, client rest.Interface, namespace string, objects []object) (err error) {
+	try := func(o object, namespace string) error {
+		return o.request(client, namespace).Param("dryRun", metav1.DryRunAll).WarningHandler(rest.NoWarnings{}).Do(ctx).Error()
+	}
+	seen := map[string]bool{}
 	for _, o := range objects {
-		refusal := o.request(client, namespace).Param("dryRun", metav1.DryRunAll).WarningHandler(rest.NoWarnings{}).Do(ctx).Error()
-		// Its namespace may be one that the file creates.
-		if apierrors.IsNotFound(refusal) && objects[0].Kind == "Namespace" || o.Kind == "Namespace" && apierrors.IsAlreadyExists(refusal) {
-			continue
+		home := cmp.Or(o.Metadata.Namespace, namespace)
+		if o.Kind == "Namespace" {
+			home = ""
 		}
-		err = errors.Join(err, refusal)
+		if seen[home+" "+o.String()] && o.Metadata.Name != "" {
+			err = errors.Join(err, fmt.Errorf("the file has %s twice", o))
+		}
+		seen[home+" "+o.String()] = true
+		refusal := try(o, namespace)
+		// The namespace that the file creates for it is not there yet, so another stands in.
+		standIn := apierrors.IsNotFound(refusal) && seen[" namespace/"+home]
+		if standIn {
+			refusal = try(o.withoutNamespace(), metav1.NamespaceDefault)
+		}
+		if !apierrors.IsAlreadyExists(refusal) || !standIn && o.Kind != "Namespace" {
+			err = errors.Join(err, refusal)
+		}
 	}
 	return err
+}
+
+func (o object) withoutNamespace() object {
+	var fields, metadata map[string]json.RawMessage
+	if json.Unmarshal(o.body, &fields) == nil && json.Unmarshal(fields["metadata"], &metadata) == nil {
+		delete(metadata, "namespace")
+		fields["metadata"], _ = json.Marshal(metadata) // What was just decoded encodes.
+		o.body, _ = json.Marshal(fields)
+	}
+	o.Metadata.Namespace = ""
+	return o
 }

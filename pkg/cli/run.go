@@ -24,7 +24,7 @@ import (
 )
 
 // interrupted is the shell's exit code for Ctrl-C.
-const interrupted = exitCode(130)
+const interrupted = 130
 
 type runFlags struct {
 	stack                          stackFlags
@@ -69,6 +69,11 @@ func (f *runFlags) run(cmd *cobra.Command, path string) (err error) {
 	objects, err := parseObjects(text)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
+	}
+	for _, o := range objects {
+		if own := o.Metadata.Namespace; own != "" && f.namespace != "" && own != f.namespace {
+			return fmt.Errorf("%s: %s is in the namespace %s, but --namespace is %s", path, o, own, f.namespace)
+		}
 	}
 	if f.local {
 		if f.stack.options.Data, err = os.MkdirTemp("", "farpod-run-"); err != nil {
@@ -118,26 +123,39 @@ func (f *runFlags) runObjects(cmd *cobra.Command, client *coreclient.CoreV1Clien
 	if err != nil {
 		return errors.Join(err, follower.Delete(cleanUp, pods))
 	}
-	first := 0
+	code, unended, err := followAll(ctx, follower, pods)
+	switch {
+	case f.remove:
+		err = errors.Join(err, follower.Delete(cleanUp, pods))
+	case ctx.Err() != nil, errors.Is(err, follow.ErrNotStarted), errors.Is(err, follow.ErrOutput):
+		err = errors.Join(err, follower.Delete(cleanUp, unended))
+	default:
+		for _, pod := range unended {
+			err = errors.Join(err, fmt.Errorf("pod/%s may still be running", pod.Name))
+		}
+	}
+	if err == nil && code != 0 {
+		return exitCode(code)
+	}
+	return err
+}
+
+// followAll returns the first exit code that is not 0, and the pods that it did not see to their end.
+func followAll(ctx context.Context, follower follow.Follower, pods []*corev1.Pod) (first int, unended []*corev1.Pod, err error) {
 	for i, pod := range pods {
 		code, err := follower.Follow(ctx, pod)
 		switch {
 		case ctx.Err() != nil:
-			return cmp.Or[error](follower.Delete(cleanUp, pods[i:]), interrupted)
-		case errors.Is(err, follow.ErrNotStarted):
-			return errors.Join(err, follower.Delete(cleanUp, pods[i:]))
+			return interrupted, pods[i:], nil
+		case errors.Is(err, follow.ErrGone):
+			fmt.Fprintf(follower.Progress, "pod/%s %v\n", pod.Name, follow.ErrGone)
+			code = 1
 		case err != nil:
-			return err
+			return 1, pods[i:], err
 		}
 		first = cmp.Or(first, code)
 	}
-	if f.remove {
-		err = follower.Delete(cleanUp, pods)
-	}
-	if err == nil && first != 0 {
-		return exitCode(first)
-	}
-	return err
+	return first, nil, nil
 }
 
 func createAll(ctx context.Context, client *coreclient.CoreV1Client, namespace string, objects []object, progress io.Writer) (pods []*corev1.Pod, err error) {

@@ -37,25 +37,31 @@ func TestRunPrintsOutputAndExitsWithThePodsCode(t *testing.T) {
 		manifest, stdout, stderr string
 		code                     int
 	}{
-		"example":          {string(stacktest.Must(os.ReadFile(repoFile("testdata/examples/hello.yaml")))), "init containers run first\nhello from pod hello\nstep 1 of 3\nstep 2 of 3\nstep 3 of 3\n", "process runtime", 0},
-		"failure":          {shellPod("p", "echo out; echo err >&2; printf last; exit 3"), "out\nerr\nlast\n", "Failed: container main ended with exit code 3", 3},
-		"signal":           {shellPod("p", "kill -9 $$$$"), "", "exit code 137", 137},
-		"failed init":      {shellPod("p", "echo app", failingInit), "init\n", "container i ended", 4},
-		"long line":        {shellPod("p", "head -c 600000 /dev/zero | tr '\\0' x; echo"), long + "\n", "Succeeded", 0},
-		"background child": {shellPod("p", "sleep 1000 & echo done"), "done\n", "Succeeded", 0},
-		"no credentials":   {shellPod("p", "echo key=$AWS_ACCESS_KEY_ID"), "key=\n", "Succeeded", 0},
-		"text stays text":  {shellPod("p", `printf '%s\n' "$V"`, "    env: [{name: V, value: '`id` \"; $HOME'}]"), "`id` \"; $HOME\n", "Succeeded", 0},
-		"no such command":  {strings.Replace(shellPod("p", ""), "[sh,", "[nonesuch,", 1), "", "not found in $PATH", 128},
-		"volume":           {shellPod("p", "echo ran", "    volumeMounts: [{name: v, mountPath: /v}]", "  volumes: [{name: v}]"), "", "cannot mount volumes", 128},
-		"every document":   {shellPod("a", "echo a; exit 5") + "---\n" + shellPod("b", "echo b") + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}", "a\nb\n", "configmap/c created", 5},
-		"one bad document": {shellPod("a", "echo a") + "---\n" + shellPod("b", "", "    comand: []"), "", `unknown field "spec.containers[0].comand"`, 1},
-		"another kind":     {"{apiVersion: apps/v1, kind: Deployment}", "", `kind "Deployment" cannot be run`, 1},
-		"empty file":       {"", "", "no Pod", 1},
+		"example":                {string(stacktest.Must(os.ReadFile(repoFile("testdata/examples/hello.yaml")))), "init containers run first\nhello from pod hello\nstep 1 of 3\nstep 2 of 3\nstep 3 of 3\n", "process runtime", 0},
+		"failure":                {shellPod("p", "echo out; echo err >&2; printf last; exit 3"), "out\nerr\nlast\n", "Failed: container main ended with exit code 3", 3},
+		"signal":                 {shellPod("p", "kill -9 $$$$"), "", "exit code 137", 137},
+		"failed init":            {shellPod("p", "echo app", failingInit), "init\n", "container i ended", 4},
+		"long line":              {shellPod("p", "head -c 600000 /dev/zero | tr '\\0' x; echo"), long + "\n", "Succeeded", 0},
+		"background child":       {shellPod("p", "sleep 1000 & echo done"), "done\n", "Succeeded", 0},
+		"no credentials":         {shellPod("p", "echo key=$AWS_ACCESS_KEY_ID"), "key=\n", "Succeeded", 0},
+		"text stays text":        {shellPod("p", `printf '%s\n' "$V"`, "    env: [{name: V, value: '`id` \"; $HOME'}]"), "`id` \"; $HOME\n", "Succeeded", 0},
+		"no such command":        {strings.Replace(shellPod("p", ""), "[sh,", "[nonesuch,", 1), "", "not found in $PATH", 128},
+		"volume":                 {shellPod("p", "echo ran", "    volumeMounts: [{name: v, mountPath: /v}]", "  volumes: [{name: v}]"), "", "cannot mount volumes", 128},
+		"every document":         {shellPod("a", "echo a; exit 5") + "---\n" + shellPod("b", "echo b") + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}", "a\nb\n", "configmap/c created", 5},
+		"one bad document":       {shellPod("a", "echo a") + "---\n" + shellPod("b", "", "    comand: []"), "", `unknown field "spec.containers[0].comand"`, 1},
+		"bad in a new namespace": {"{apiVersion: v1, kind: Namespace, metadata: {name: m}}\n---\n" + shellPod("a, namespace: m", "echo a") + "---\n" + shellPod("b, namespace: m", "", "  dnsPolicy: x"), "", "spec.dnsPolicy", 1},
+		"new namespace":          {shellPod("a, namespace: m", "echo a") + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: m}}", "a\n", "Succeeded", 0},
+		"one name twice":         {shellPod("a", "echo a") + "---\n" + shellPod("a", "echo a"), "", "pod/a twice", 1},
+		"another kind":           {"{apiVersion: apps/v1, kind: Deployment}", "", `kind "Deployment" cannot be run`, 1},
+		"empty file":             {"", "", "no Pod", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result := runLocally(t, c.manifest)
 			if result.Expect(t, c.code, c.stderr); result.Stdout != c.stdout {
 				t.Errorf("printed %.200q, want %.200q", result.Stdout, c.stdout)
+			}
+			if c.code == 1 && strings.Contains(result.Stderr, " created") {
+				t.Errorf("a refused file created something:\n%s", result.Stderr)
 			}
 		})
 	}
@@ -76,6 +82,11 @@ func TestInterruptDeletesThePod(t *testing.T) {
 	if pods := stacktest.Must(stack.Core.Pods("").List(t.Context(), metav1.ListOptions{})).Items; cmd.ProcessState.ExitCode() != 130 || len(pods) > 0 {
 		t.Errorf("got exit code %d and %d pods, want 130 and none", cmd.ProcessState.ExitCode(), len(pods))
 	}
+}
+
+func TestClosedOutputDeletesThePod(t *testing.T) {
+	stack := stacktest.Start(t, t.TempDir(), nil, "--runtime", "process")
+	stack.Run(shellPod("p", "while sleep 0.1; do echo more; done"), "sh", "-c", `"$0" run - | head -1`, stacktest.Binary).Expect(t, 0, "pod/p deleted")
 }
 
 func TestMistakesOnTheCommandLineAreExplained(t *testing.T) {

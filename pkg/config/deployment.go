@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -13,6 +14,7 @@ type Deployment struct {
 	Region        string
 	Table         string
 	Cluster       string
+	VPC           string
 	Subnets       []string
 	SecurityGroup string
 	ExecutionRole string
@@ -33,6 +35,7 @@ func (d *Deployment) variables() map[string]*string {
 	return map[string]*string{
 		"FARPOD_TABLE":          &d.Table,
 		"FARPOD_CLUSTER":        &d.Cluster,
+		"FARPOD_VPC":            &d.VPC,
 		"FARPOD_SECURITY_GROUP": &d.SecurityGroup,
 		"FARPOD_EXECUTION_ROLE": &d.ExecutionRole,
 		"FARPOD_TASK_ROLE":      &d.TaskRole,
@@ -40,6 +43,11 @@ func (d *Deployment) variables() map[string]*string {
 		"FARPOD_WAKEUP_QUEUE":   &d.WakeUpQueue,
 		"FARPOD_TOKEN_SECRET":   &d.TokenSecret,
 	}
+}
+
+// Watches reports whether the tasks of an ECS cluster are recorded.
+func (d Deployment) Watches(cluster string) bool {
+	return cluster == d.Cluster || slices.Contains(d.WatchClusters, cluster) || slices.Contains(d.WatchClusters, AllClusters)
 }
 
 // Environment returns the variables that the stack gives each function.

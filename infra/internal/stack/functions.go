@@ -2,6 +2,7 @@ package stack
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -12,6 +13,8 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambdaeventsources"
 	"github.com/aws/jsii-runtime-go"
+
+	"github.com/farpod/farpod/pkg/config"
 )
 
 // Functions are the folders under functions/.
@@ -30,6 +33,7 @@ func (r *resources) addFunctions(codeDir string) {
 	launch := r.function("Launch", codeDir, awslambda.FunctionProps{Timeout: seconds(launchSeconds)})
 	allow(launch, "logs:GetLogEvents", nil, r.podLogs.LogGroupArn())
 	allow(launch, "secretsmanager:GetSecretValue", nil, r.token.SecretArn())
+	allow(launch, "ec2:DescribeNetworkInterfaces", nil, new("*"))
 	r.addGateway(launch)
 
 	record := r.function("Record", codeDir, awslambda.FunctionProps{Timeout: seconds(recordSeconds)})
@@ -37,7 +41,7 @@ func (r *resources) addFunctions(codeDir string) {
 		EventPattern: &awsevents.EventPattern{
 			Source:     jsii.Strings("aws.ecs"),
 			DetailType: jsii.Strings("ECS Task State Change"),
-			Detail:     &map[string]any{"clusterArn": []*string{r.cluster.ClusterArn()}},
+			Detail:     r.watchedClustersPattern(),
 		},
 		Targets: &[]awsevents.IRuleTarget{awseventstargets.NewLambdaFunction(record, nil)},
 	})
@@ -49,12 +53,24 @@ func (r *resources) addFunctions(codeDir string) {
 		// A wake-up may schedule another. Lambda would cut the chain at 16; back-off ends it.
 		RecursiveLoop: awslambda.RecursiveLoop_ALLOW,
 	})
-	allow(reconcile, "dynamodb:Query", nil, new(*r.table.TableArn()+"/index/due"))
+	r.allowSweep(reconcile)
 	reconcile.AddEventSource(awslambdaeventsources.NewSqsEventSource(r.wakeUps, nil))
 	awsevents.NewRule(r.Stack, new("Sweep"), &awsevents.RuleProps{
 		Schedule: awsevents.Schedule_Rate(awscdk.Duration_Minutes(jsii.Number(1))),
 		Targets:  &[]awsevents.IRuleTarget{awseventstargets.NewLambdaFunction(reconcile, nil)},
 	})
+}
+
+// watchedClustersPattern is nil if every cluster is watched.
+func (r *resources) watchedClustersPattern() *map[string]any {
+	if slices.Contains(r.settings.WatchClusters, config.AllClusters) {
+		return nil
+	}
+	arns := []*string{r.cluster.ClusterArn()}
+	for _, name := range r.settings.WatchClusters {
+		arns = append(arns, r.ecsARN("cluster", name))
+	}
+	return &map[string]any{"clusterArn": arns}
 }
 
 func (r *resources) function(id, codeDir string, props awslambda.FunctionProps) awslambda.Function {

@@ -101,6 +101,7 @@ func (r *resources) deployment() config.Deployment {
 		Settings:      r.settings,
 		Table:         *r.table.TableName(),
 		Cluster:       *r.cluster.ClusterName(),
+		VPC:           *r.vpc.VpcId(),
 		SecurityGroup: *r.taskGroup.SecurityGroupId(),
 		ExecutionRole: *r.executionRole.RoleArn(),
 		TaskRole:      *r.taskRole.RoleArn(),

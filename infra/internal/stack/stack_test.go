@@ -49,6 +49,7 @@ func synth(t *testing.T, settings config.Settings) map[string]resource {
 func TestTemplate(t *testing.T) {
 	settings := config.Default()
 	settings.Name, settings.LogRetentionDays = "batch", 7
+	settings.WatchClusters = []string{"theirs"}
 	resources := synth(t, settings)
 
 	// Every resource of the type must have each of the fragments, written without white space.
@@ -85,7 +86,7 @@ func TestTemplate(t *testing.T) {
 		case r.Type == "AWS::Events::Rule" && strings.HasPrefix(id, "Sweep"):
 			expectFragments(t, id, r, "rate(1minute)", `["Reconcile`)
 		case r.Type == "AWS::Events::Rule":
-			expectFragments(t, id, r, `["ECSTaskStateChange"]`, `"clusterArn"`, `["Record`)
+			expectFragments(t, id, r, `["ECSTaskStateChange"]`, `"clusterArn"`, `{"Fn::GetAtt":["Cluster`, ":cluster/theirs", `["Record`)
 		case r.Type == "AWS::Lambda::Function" && strings.HasPrefix(id, "Reconcile"):
 			expectFragments(t, id, r, `"RecursiveLoop":"Allow"`)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,12 +26,14 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/farpod/farpod/pkg/internal/api/openapi"
+	"github.com/farpod/farpod/pkg/internal/apis/v1alpha1"
 	"github.com/farpod/farpod/pkg/internal/auth"
 	"github.com/farpod/farpod/pkg/internal/manifest"
 	"github.com/farpod/farpod/pkg/internal/podlog"
 	"github.com/farpod/farpod/pkg/internal/registry"
 	"github.com/farpod/farpod/pkg/internal/registry/kinds"
 	"github.com/farpod/farpod/pkg/internal/registry/namespace"
+	"github.com/farpod/farpod/pkg/internal/registry/node"
 	"github.com/farpod/farpod/pkg/internal/registry/pod"
 	"github.com/farpod/farpod/pkg/internal/registry/review"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
@@ -39,6 +42,7 @@ import (
 // Server is what the API is made of.
 type Server struct {
 	Kinds      kinds.All
+	Nodes      *node.REST
 	Logs       podlog.Reader
 	AdminToken auth.AdminToken
 	// DB holds the leases of open streams, of which there may be MaxStreams.
@@ -87,7 +91,9 @@ func (s Server) groups() []group {
 			"configmaps":  k.ConfigMaps,
 			"secrets":     k.Secrets,
 			"events":      k.Events,
+			"nodes":       s.Nodes,
 		}},
+		{v1alpha1.GroupVersion, map[string]rest.Storage{"tasks": k.Tasks}},
 		{authenticationv1.SchemeGroupVersion, map[string]rest.Storage{"selfsubjectreviews": review.Identity()}},
 		{authorizationv1.SchemeGroupVersion, map[string]rest.Storage{
 			"selfsubjectaccessreviews": review.Access(auth.Policy),
@@ -129,11 +135,22 @@ func (s Server) Routes() (*restful.Container, error) {
 			MinRequestTimeout:          time.Hour, // withTimeLimits ends a watch sooner.
 			MaxRequestBodyBytes:        manifest.MaxBytes,
 		}
+		if g.version == v1alpha1.GroupVersion {
+			installer.Serializer = withoutProtobuf{registry.Codecs}
+		}
 		if _, _, err := installer.InstallREST(container); err != nil {
 			return nil, fmt.Errorf("installing %s: %w", g.version, err)
 		}
 	}
 	return container, nil
+}
+
+// withoutProtobuf is for our own kinds, which have no such form.
+type withoutProtobuf struct{ runtime.NegotiatedSerializer }
+
+func (s withoutProtobuf) SupportedMediaTypes() []runtime.SerializerInfo {
+	return slices.DeleteFunc(slices.Clone(s.NegotiatedSerializer.SupportedMediaTypes()),
+		func(info runtime.SerializerInfo) bool { return info.MediaType == runtime.ContentTypeProtobuf })
 }
 
 // selectorConvertor lets each kind say which field selectors it supports.
@@ -154,7 +171,7 @@ func routingError(code int, r *http.Request) error {
 	status := apierrors.NewGenericServerResponse(code, r.Method, schema.GroupResource{}, "", "", 0, false)
 	switch code {
 	case http.StatusNotFound:
-		status.ErrStatus.Message += "; farpod serves only pods, namespaces, configmaps, secrets and events"
+		status.ErrStatus.Message += "; farpod serves only pods, namespaces, configmaps, secrets, events, nodes and tasks"
 	case http.StatusUnsupportedMediaType:
 		status.ErrStatus.Message = fmt.Sprintf("%s does not take a body of type %q", r.Method, r.Header.Get("Content-Type"))
 		if r.Method == http.MethodPatch {

@@ -2,6 +2,7 @@
 package awstest
 
 import (
+	"net/http"
 	"net/http/httptest"
 	"testing"
 
@@ -23,6 +24,26 @@ func Config(endpoint string) aws.Config {
 		BaseEndpoint: &endpoint,
 		Credentials:  credentials.StaticCredentialsProvider{Value: Keys},
 	}
+}
+
+// InProcess is a configuration whose requests go straight to a handler. It opens
+// no socket, so it works on virtual time.
+func InProcess(handler http.Handler) aws.Config {
+	cfg := Config("http://127.0.0.1")
+	cfg.HTTPClient = inProcess{handler}
+	return cfg
+}
+
+type inProcess struct{ http.Handler }
+
+func (p inProcess) Do(r *http.Request) (*http.Response, error) {
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	reply := httptest.NewRecorder()
+	r.Host = r.URL.Host
+	p.ServeHTTP(reply, r)
+	return reply.Result(), nil
 }
 
 // Environ is the same for a child process.

@@ -20,6 +20,8 @@ const (
 	Permanent Class = iota
 	// Transient refusals pass within seconds.
 	Transient
+	// Throttled is a transient refusal of the account's rate of calls.
+	Throttled
 	// Quota refusals pass when other tasks end.
 	Quota
 	// StaleDefinition means that the task definition must be registered again.
@@ -41,7 +43,9 @@ func classify(text string) Class {
 	switch {
 	case mentions(text, "limit on the number of vCPUs", "limit on the number of tasks"):
 		return Quota
-	case mentions(text, "Throttling", "Rate exceeded", "Capacity is unavailable", "RESOURCE:", "Too many concurrent attempts"):
+	case mentions(text, "Throttling", "Rate exceeded"):
+		return Throttled
+	case mentions(text, "Capacity is unavailable", "RESOURCE:", "Too many concurrent attempts"):
 		return Transient
 	case mentions(text, "TaskDefinition is inactive", "TaskDefinition not found", "Unable to describe task definition"):
 		return StaleDefinition
@@ -69,6 +73,16 @@ func asRefusal(err error) error {
 func IsThrottled(err error) bool {
 	apiErr, ok := errors.AsType[smithy.APIError](err)
 	return ok && mentions(apiErr.ErrorCode(), "Throttling")
+}
+
+// IsClusterGone reports whether ECS says that there is no such cluster.
+func IsClusterGone(err error) bool {
+	apiErr, ok := errors.AsType[smithy.APIError](err)
+	return ok && apiErr.ErrorCode() == "ClusterNotFoundException"
+}
+
+func isDefinitionGone(err error) bool {
+	return mentions(err.Error(), "does not exist", "Unable to describe task definition", "in the process of being deleted")
 }
 
 // Cause is why a task stopped.

@@ -2,19 +2,21 @@ package fargate
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 )
-
-const describeBatch = 100
 
 // ErrMissing means that ECS does not know a task: not yet, or no longer.
 var ErrMissing = errors.New("ECS does not know the task")
@@ -30,20 +32,21 @@ func NewCluster(client *ecs.Client, name string) *Cluster {
 	return &Cluster{client: client, name: &name}
 }
 
-// Register registers a task definition and returns its ARN.
-func (c *Cluster) Register(ctx context.Context, definition Definition) (string, error) {
-	in, err := toInput[ecs.RegisterTaskDefinitionInput](definition)
-	if err != nil {
-		return "", err
+// Sibling is another cluster of the same account and region.
+func (c *Cluster) Sibling(name string) *Cluster { return NewCluster(c.client, name) }
+
+// Siblings names every cluster of the account in the region.
+func (c *Cluster) Siblings(ctx context.Context) (names []string, err error) {
+	for pages := ecs.NewListClustersPaginator(c.client, nil); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return names, fmt.Errorf("listing clusters: %w", err)
+		}
+		for _, arn := range page.ClusterArns {
+			names = append(names, arn[strings.LastIndex(arn, "/")+1:])
+		}
 	}
-	out, err := c.client.RegisterTaskDefinition(ctx, in, sendOnce)
-	if err != nil {
-		return "", asRefusal(err)
-	}
-	if out.TaskDefinition == nil {
-		return "", errors.New("RegisterTaskDefinition answered without a definition")
-	}
-	return aws.ToString(out.TaskDefinition.TaskDefinitionArn), nil
+	return names, nil
 }
 
 // Start sends the request exactly once. After an error that is not a *Refusal,
@@ -101,7 +104,7 @@ func (c *Cluster) StartedBy(ctx context.Context, startedBy string) ([]string, er
 func (c *Cluster) list(ctx context.Context, in *ecs.ListTasksInput) (arns []string, err error) {
 	in.Cluster = c.name
 	for pages := ecs.NewListTasksPaginator(c.client, in); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
+		page, err := pages.NextPage(ctx, patiently)
 		if err != nil {
 			return arns, fmt.Errorf("listing tasks: %w", err)
 		}
@@ -110,35 +113,55 @@ func (c *Cluster) list(ctx context.Context, in *ecs.ListTasksInput) (arns []stri
 	return arns, nil
 }
 
-// Describe returns the tasks that it could read, also when it fails on others.
-func (c *Cluster) Describe(ctx context.Context, arns []string) (tasks []Task, err error) {
-	for batch := range slices.Chunk(arns, describeBatch) {
-		out, batchErr := c.client.DescribeTasks(ctx, &ecs.DescribeTasksInput{Cluster: c.name, Tasks: batch})
-		if batchErr != nil {
-			err = errors.Join(err, fmt.Errorf("describing tasks: %w", batchErr))
-			continue
-		}
-		for _, t := range out.Tasks {
-			tasks = append(tasks, taskFromAPI(t))
+// Describe takes up to 100 tasks. Missing are those that ECS says it does not know: not yet, or no longer.
+func (c *Cluster) Describe(ctx context.Context, arns []string) (tasks []Task, missing []string, err error) {
+	out, err := c.client.DescribeTasks(ctx, &ecs.DescribeTasksInput{Cluster: c.name, Tasks: arns}, patiently)
+	if err != nil {
+		return nil, nil, fmt.Errorf("describing tasks: %w", err)
+	}
+	for _, t := range out.Tasks {
+		tasks = append(tasks, taskFromAPI(t))
+	}
+	for _, failure := range out.Failures {
+		if aws.ToString(failure.Reason) == "MISSING" {
+			missing = append(missing, aws.ToString(failure.Arn))
+		} else {
+			err = errors.Join(err, fmt.Errorf("describing %s: %s", aws.ToString(failure.Arn), describeFailure(failure)))
 		}
 	}
-	return tasks, err
+	return tasks, missing, err
 }
 
-// Get describes one task. It returns ErrMissing only when ECS says so.
+// Get describes one task.
 func (c *Cluster) Get(ctx context.Context, taskARN string) (Task, error) {
-	out, err := c.client.DescribeTasks(ctx, &ecs.DescribeTasksInput{Cluster: c.name, Tasks: []string{taskARN}})
-	switch {
-	case err != nil:
-		return Task{}, fmt.Errorf("describing %s: %w", taskARN, err)
-	case len(out.Tasks) > 0:
-		return taskFromAPI(out.Tasks[0]), nil
-	case len(out.Failures) > 0 && aws.ToString(out.Failures[0].Reason) != "MISSING":
-		return Task{}, fmt.Errorf("describing %s: %s", taskARN, describeFailure(out.Failures[0]))
-	default:
-		return Task{}, ErrMissing
+	tasks, _, err := c.Describe(ctx, []string{taskARN})
+	if len(tasks) == 0 {
+		return Task{}, cmp.Or(err, ErrMissing)
 	}
+	return tasks[0], nil
 }
+
+// Tags returns a task's tags. It has none once StopTask has been called.
+func (c *Cluster) Tags(ctx context.Context, taskARN string) (map[string]string, error) {
+	out, err := c.client.DescribeTasks(ctx, &ecs.DescribeTasksInput{Cluster: c.name, Tasks: []string{taskARN}, Include: []types.TaskField{types.TaskFieldTags}}, patiently)
+	if err != nil {
+		return nil, fmt.Errorf("reading the tags of %s: %w", taskARN, err)
+	}
+	tags := map[string]string{}
+	for _, t := range out.Tasks {
+		for _, tag := range t.Tags {
+			tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+		}
+	}
+	return tags, nil
+}
+
+// patiently waits out throttling: a large sweep needs more reads than ECS's burst.
+func patiently(o *ecs.Options) { o.Retryer = patientRetryer }
+
+var patientRetryer = retry.NewStandard(func(o *retry.StandardOptions) {
+	o.MaxAttempts, o.MaxBackoff, o.RateLimiter = 5, 2*time.Second, ratelimit.None
+})
 
 func describeFailure(f types.Failure) string {
 	return strings.TrimSpace(aws.ToString(f.Reason) + " " + aws.ToString(f.Detail))

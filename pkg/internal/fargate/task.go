@@ -1,9 +1,10 @@
 package fargate
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -30,8 +31,27 @@ type Task struct {
 	ExecutionStoppedAt time.Time        `json:"executionStoppedAt,omitzero"`
 	StoppedAt          time.Time        `json:"stoppedAt,omitzero"`
 	IP                 string           `json:"ip,omitempty"`
+	IPv6               string           `json:"ipv6,omitempty"`
 	Containers         []ContainerState `json:"containers"`
+	Facts              `json:"-"`
 }
+
+// Facts are a task's unchanging properties. A pod's status needs none, so its ledger does not keep them.
+type Facts struct {
+	ClusterARN    string           `json:"clusterArn"`
+	DefinitionARN string           `json:"taskDefinitionArn"`
+	Group         string           `json:"group"`
+	LaunchType    string           `json:"launchType"`
+	CPU           string           `json:"cpu"`
+	Memory        string           `json:"memory"`
+	Disk          EphemeralStorage `json:"ephemeralStorage"`
+	Zone          string           `json:"availabilityZone"`
+	Architecture  string           `json:"-"`
+	DNSName       string           `json:"-"`
+}
+
+// VisibilityLag is how long AWS says that a new task may be missing from lists and describes.
+const VisibilityLag = 5 * time.Minute
 
 // ContainerState is one container of a task.
 type ContainerState struct {
@@ -66,6 +86,14 @@ func (t Task) NewerThan(old Task) bool {
 // ID is the last part of the ARN.
 func (t Task) ID() string { return t.ARN[strings.LastIndex(t.ARN, "/")+1:] }
 
+// Cluster is the name of the task's cluster. Old task ARNs do not hold it.
+func (t Task) Cluster() string {
+	if parts := strings.Split(t.ARN, "/"); len(parts) == 3 {
+		return parts[1]
+	}
+	return t.ClusterARN[strings.LastIndex(t.ClusterARN, "/")+1:]
+}
+
 // Region is where the task runs.
 func (t Task) Region() string {
 	parsed, _ := arn.Parse(t.ARN) // A malformed ARN has no region.
@@ -82,30 +110,53 @@ func (t Task) Container(name string) ContainerState {
 	return ContainerState{Name: name}
 }
 
-const addressDetail = "privateIPv4Address"
+// note takes an attribute, or a detail of any attachment.
+func (t *Task) note(name, value string) {
+	switch strings.ToLower(name) {
+	case "privateipv4address":
+		t.IP = value
+	case "ipv6address":
+		t.IPv6 = value
+	case "privatednsname":
+		t.DNSName = value
+	case "ecs.cpu-architecture":
+		t.Architecture = value
+	}
+}
+
+var taskARN = regexp.MustCompile(`^arn:[^/]+:task/([\w-]{1,255}/)?[\w-]{1,128}$`)
 
 // TaskFromEvent decodes the detail of an "ECS Task State Change" event.
 func TaskFromEvent(detail []byte) (Task, error) {
-	var event struct {
-		Task
-		Attachments []struct {
-			Details []struct{ Name, Value string }
+	type pairs []struct{ Name, Value string }
+	var t Task
+	var rest struct {
+		Facts
+		Attributes  pairs
+		Attachments []struct{ Details pairs }
+		Containers  []struct {
+			NetworkInterfaces []struct{ IPv6Address string }
 		}
 	}
-	if err := json.Unmarshal(detail, &event); err != nil {
+	if err := cmp.Or(json.Unmarshal(detail, &t), json.Unmarshal(detail, &rest)); err != nil {
 		return Task{}, fmt.Errorf("decoding the event's detail: %w", err)
 	}
-	if event.ARN == "" {
-		return Task{}, errors.New("the event's detail has no taskArn")
+	if !taskARN.MatchString(t.ARN) {
+		return Task{}, fmt.Errorf("the event's taskArn %q is not the ARN of a task", t.ARN)
 	}
-	for _, attachment := range event.Attachments {
-		for _, d := range attachment.Details {
-			if d.Name == addressDetail {
-				event.IP = d.Value
-			}
+	t.Facts = rest.Facts
+	for _, attachment := range rest.Attachments {
+		rest.Attributes = append(rest.Attributes, attachment.Details...)
+	}
+	for _, pair := range rest.Attributes {
+		t.note(pair.Name, pair.Value)
+	}
+	for _, c := range rest.Containers {
+		for _, network := range c.NetworkInterfaces {
+			t.IPv6 = cmp.Or(t.IPv6, network.IPv6Address)
 		}
 	}
-	return event.Task, nil
+	return t, nil
 }
 
 func taskFromAPI(in types.Task) Task {
@@ -123,15 +174,26 @@ func taskFromAPI(in types.Task) Task {
 		StoppingAt:         aws.ToTime(in.StoppingAt),
 		ExecutionStoppedAt: aws.ToTime(in.ExecutionStoppedAt),
 		StoppedAt:          aws.ToTime(in.StoppedAt),
+		Facts: Facts{
+			ClusterARN: aws.ToString(in.ClusterArn), DefinitionARN: aws.ToString(in.TaskDefinitionArn), Group: aws.ToString(in.Group),
+			LaunchType: string(in.LaunchType), CPU: aws.ToString(in.Cpu), Memory: aws.ToString(in.Memory), Zone: aws.ToString(in.AvailabilityZone),
+		},
+	}
+	if in.EphemeralStorage != nil {
+		t.Disk.SizeInGiB = int64(in.EphemeralStorage.SizeInGiB)
+	}
+	for _, attribute := range in.Attributes {
+		t.note(aws.ToString(attribute.Name), aws.ToString(attribute.Value))
 	}
 	for _, attachment := range in.Attachments {
 		for _, d := range attachment.Details {
-			if aws.ToString(d.Name) == addressDetail {
-				t.IP = aws.ToString(d.Value)
-			}
+			t.note(aws.ToString(d.Name), aws.ToString(d.Value))
 		}
 	}
 	for _, c := range in.Containers {
+		for _, network := range c.NetworkInterfaces {
+			t.IPv6 = cmp.Or(t.IPv6, aws.ToString(network.Ipv6Address))
+		}
 		t.Containers = append(t.Containers, ContainerState{
 			Name:        aws.ToString(c.Name),
 			LastStatus:  aws.ToString(c.LastStatus),

@@ -7,7 +7,7 @@ import (
 )
 
 func TestTaskKeepsNoEnvironmentAndFindsItsAddress(t *testing.T) {
-	task, err := TaskFromEvent([]byte(`{"taskArn":"a/b","overrides":{"containerOverrides":[{"environment":[{"name":"A","value":"canary"}]}]},
+	task, err := TaskFromEvent([]byte(`{"taskArn":"arn:aws:ecs:r:1:task/b","overrides":{"containerOverrides":[{"environment":[{"name":"A","value":"canary"}]}]},
 		"attachments":[{"type":"other"},{"type":"eni","details":[{"name":"privateIPv4Address","value":"10.0.0.9"}]}],
 		"containers":[{"name":"injected","cpu":"null"}]}`))
 	if stored, _ := json.Marshal(task); err != nil || task.IP != "10.0.0.9" || bytes.Contains(stored, []byte("canary")) {
@@ -18,7 +18,7 @@ func TestTaskKeepsNoEnvironmentAndFindsItsAddress(t *testing.T) {
 func TestRefusalClasses(t *testing.T) {
 	for text, want := range map[string]Class{
 		"You’ve reached the limit on the number of vCPUs you can run concurrently": Quota,
-		"ThrottlingException: Rate exceeded":                                       Transient,
+		"ThrottlingException: Rate exceeded":                                       Throttled,
 		"RESOURCE:ENI":                                                             Transient,
 		"InvalidParameterException: TaskDefinition is inactive":                    StaleDefinition,
 		"ClusterNotFoundException: Cluster not found.":                             Permanent,

@@ -21,10 +21,12 @@ import (
 	podregistry "github.com/farpod/farpod/pkg/internal/registry/pod"
 )
 
-// ErrNotStarted means that the pod ran nothing within the StartTimeout.
-var ErrNotStarted = errors.New("did not start")
-
-var errGone = errors.New("was deleted before it ended")
+// The ways in which following a pod can end early, other than losing the server.
+var (
+	ErrNotStarted = errors.New("did not start")
+	ErrGone       = errors.New("was deleted before it ended")
+	ErrOutput     = errors.New("the output cannot be written")
+)
 
 // maxFailures in a row, with back-off, is about a minute without an answer.
 const maxFailures = 16
@@ -57,7 +59,7 @@ func (f Follower) Follow(ctx context.Context, created *corev1.Pod) (int, error) 
 		switch {
 		case len(unread) > 0:
 			if err := f.printLogs(ctx, pod, unread[0]); err != nil {
-				return 0, fmt.Errorf("pod/%s is left as it is; reading its logs: %w", pod.Name, err)
+				return 0, fmt.Errorf("reading the logs of pod/%s: %w", pod.Name, err)
 			}
 			printed[unread[0].id], idle = true, 0
 			continue
@@ -85,7 +87,7 @@ func (f Follower) Delete(ctx context.Context, pods []*corev1.Pod) (err error) {
 	}
 	for i, idle := 0, 0; err == nil && i < len(pods); idle++ {
 		var pod *corev1.Pod
-		if pod, err = f.get(ctx, pods[i]); errors.Is(err, errGone) || err == nil && !podregistry.Terminating(pod) {
+		if pod, err = f.get(ctx, pods[i]); errors.Is(err, ErrGone) || err == nil && !podregistry.Terminating(pod) {
 			fmt.Fprintf(f.Progress, "pod/%s deleted\n", pods[i].Name)
 			i, err = i+1, nil
 		} else if err == nil {
@@ -99,13 +101,13 @@ func (f Follower) get(ctx context.Context, of *corev1.Pod) (*corev1.Pod, error) 
 	for failures := 0; ; failures++ {
 		pod, err := f.Client.Pods(of.Namespace).Get(ctx, of.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) || err == nil && pod.UID != of.UID {
-			return nil, errGone
+			return nil, ErrGone
 		}
 		if err == nil {
 			return pod, nil
 		}
 		if !retry(ctx, err, failures) {
-			return nil, fmt.Errorf("could not be read, and is left as it is: %w", err)
+			return nil, fmt.Errorf("could not be read: %w", err)
 		}
 	}
 }

@@ -49,7 +49,7 @@ func (f Follower) printLogs(ctx context.Context, of *corev1.Pod, r run) error {
 	for failures := 0; ; failures++ {
 		began, before := time.Now(), at
 		err := f.copyLogs(ctx, of, r, &at)
-		if _, unwritable := errors.AsType[outputError](err); err == nil || unwritable {
+		if err == nil || errors.Is(err, ErrOutput) {
 			return err
 		}
 		// A cut after progress or a long silence is routine, and so is waiting for a free stream.
@@ -72,8 +72,6 @@ func (f Follower) printLogs(ctx context.Context, of *corev1.Pod, r run) error {
 		r = now[i]
 	}
 }
-
-type outputError struct{ error }
 
 var errReplaced = errors.New("the container restarted while its log was being opened")
 
@@ -113,7 +111,7 @@ func (f Follower) copyLogs(ctx context.Context, of *corev1.Pod, r run, at *posit
 		}
 		at.lines++
 		if _, err := io.WriteString(f.Output, text); err != nil {
-			return outputError{err}
+			return fmt.Errorf("%w: %w", ErrOutput, err)
 		}
 	}
 }

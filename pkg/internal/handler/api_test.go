@@ -189,7 +189,7 @@ func TestPodUpdatesFollowKubernetes(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.create(newPod("p", never, "sleep:1h"))
 		for _, c := range []struct{ patch, subresource, refusal string }{
-			{patch: `{"spec":{"activeDeadlineSeconds":900,"tolerations":[{"operator":"Exists"}]}}`},
+			{patch: `{"spec":{"activeDeadlineSeconds":900,"tolerations":[{"key":"a","operator":"Exists"}]}}`},
 			{patch: `{"status":{"phase":"Succeeded"}}`},
 			{patch: `{"spec":{"activeDeadlineSeconds":901}}`, refusal: "less than or equal to previous"},
 			{patch: `{"spec":{"tolerations":null}}`, refusal: "existing toleration"},
@@ -197,6 +197,7 @@ func TestPodUpdatesFollowKubernetes(t *testing.T) {
 			{patch: `{"spec":{"schedulingGates":[{"name":"a"}]}}`, refusal: "only deletion"},
 			{patch: `{"spec":{"containers":[{"name":"main","image":"other"}]}}`, refusal: "image cannot change"},
 			{patch: `{"status":{"phase":"Succeeded"}}`, subresource: "status", refusal: "follows the pod's task"},
+			{patch: `{"status":{"message":"` + strings.Repeat("x", 17<<10) + `"}}`, subresource: "status", refusal: "16384"},
 		} {
 			_, err := w.pods.Patch(w.Context(), "p", types.StrategicMergePatchType, []byte(c.patch), metav1.PatchOptions{}, strings.Fields(c.subresource)...)
 			equal(w, "refusal of "+c.patch, apierrors.IsInvalid(err), c.refusal != "")
@@ -204,6 +205,18 @@ func TestPodUpdatesFollowKubernetes(t *testing.T) {
 		}
 		w.expect("p", "Running main=running")
 		w.expectTasks(1, 1)
+	})
+}
+
+func TestPodReadFromTheServerCanBeCreatedAgain(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.create(newPod("p", never, "exit:3"))
+		again := w.get("p")
+		again.ResourceVersion = ""
+		w.delete("p", metav1.DeleteOptions{})
+		w.create(again)
+		equal(w, "starts", w.started("p/main"), 2)
+		equal(w, "nodeName", w.get("p").Spec.NodeName, "fargate-ip-10-0-0-6.ec2.internal")
 	})
 }
 

@@ -20,7 +20,6 @@ import (
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
 	"github.com/farpod/farpod/pkg/internal/fargate"
 	"github.com/farpod/farpod/pkg/internal/registry/kinds"
-	"github.com/farpod/farpod/pkg/internal/store"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 )
 
@@ -33,7 +32,9 @@ type Options struct {
 	ECSEndpoint string
 	// LogLag is how long after a container ends its last lines may arrive.
 	LogLag time.Duration
-	Log    *slog.Logger
+	// Now is the clock; nil means the system's.
+	Now func() time.Time
+	Log *slog.Logger
 }
 
 // Handlers holds the registries and controllers.
@@ -48,20 +49,26 @@ type Handlers struct {
 
 // New wires everything. It makes no call.
 func New(o Options) *Handlers {
+	if o.Now == nil {
+		o.Now = time.Now
+	}
 	cluster := fargate.NewCluster(ecs.NewFromConfig(o.AWS, func(client *ecs.Options) {
 		if o.ECSEndpoint != "" {
 			client.BaseEndpoint = &o.ECSEndpoint
 		}
 	}), o.Deployment.Cluster)
 	k := kinds.New(o.DB, o.Deployment)
-	h := &Handlers{options: o, kinds: k, wakeUps: wakeup.Queue{Client: sqs.NewFromConfig(o.AWS), URL: o.Deployment.WakeUpQueue, Log: o.Log}}
+	h := &Handlers{options: o, kinds: k, wakeUps: wakeup.Queue{Client: sqs.NewFromConfig(o.AWS), URL: o.Deployment.WakeUpQueue, Now: o.Now, Log: o.Log}}
+	definitions := taskdef.Registry{DB: o.DB, Cluster: cluster, Now: o.Now}
 	h.pods = &pod.Controller{
 		Deployment:  o.Deployment,
 		DB:          o.DB,
 		Pods:        k.Pods,
+		Namespaces:  k.Namespaces,
 		Events:      k.Events,
 		Cluster:     cluster,
-		Definitions: taskdef.Registry{DB: o.DB, Cluster: cluster},
+		Definitions: definitions,
+		Now:         o.Now,
 		WakeUps:     h.wakeUps,
 		Log:         o.Log,
 	}
@@ -69,19 +76,22 @@ func New(o Options) *Handlers {
 		Namespaces: k.Namespaces,
 		Contents:   []namespace.Content{k.Pods, k.ConfigMaps, k.Secrets, k.Events},
 		WakeUps:    h.wakeUps,
+		Now:        o.Now,
 	}
-	h.sweep = sweep.Sweep{Cluster: cluster, Pods: h.pods, Namespaces: h.namespaces, Expiring: []*store.Store{k.Events.Objects}, All: k.Stores()}
+	h.sweep = sweep.Sweep{
+		Deployment: o.Deployment, DB: o.DB, Kinds: k, Cluster: cluster, Definitions: definitions, Pods: h.pods, Namespaces: h.namespaces, Now: o.Now,
+	}
 	k.Pods.Changed = h.podsChanged
 	k.Namespaces.Deleted = func(ctx context.Context, name string) {
-		h.wakeUps.Schedule(ctx, wakeup.Key{Kind: wakeup.Namespace, Name: name}, time.Now())
+		h.wakeUps.Schedule(ctx, wakeup.Key{Kind: wakeup.Namespace, Name: name}, o.Now())
 	}
 	return h
 }
 
-func (h *Handlers) sync(ctx context.Context, key wakeup.Key) error {
+func (h *Handlers) wakeOne(ctx context.Context, key wakeup.Key) error {
 	switch key.Kind {
 	case wakeup.Pod:
-		return h.pods.Sync(ctx, key)
+		return h.pods.Wake(ctx, key)
 	case wakeup.Namespace:
 		return h.namespaces.Sync(ctx, key.Name)
 	default:

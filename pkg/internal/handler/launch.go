@@ -14,6 +14,7 @@ import (
 	"github.com/farpod/farpod/pkg/internal/fargate"
 	"github.com/farpod/farpod/pkg/internal/lambdahttp"
 	"github.com/farpod/farpod/pkg/internal/podlog"
+	"github.com/farpod/farpod/pkg/internal/registry/node"
 )
 
 // syncBudget is how long a write request spends on starting or stopping tasks.
@@ -24,6 +25,7 @@ func (h *Handlers) Launch(token auth.AdminToken) (lambdahttp.Handler, error) {
 	o := h.options
 	handler, err := api.Server{
 		Kinds:      h.kinds,
+		Nodes:      &node.REST{Deployment: o.Deployment, Tasks: h.kinds.Tasks, Interfaces: fargate.InterfaceFinder(o.AWS, o.Deployment.VPC)},
 		Logs:       podlog.Reader{Source: fargate.NewLogs(cloudwatchlogs.NewFromConfig(o.AWS), o.Deployment.LogGroup), Lag: o.LogLag, Log: o.Log},
 		AdminToken: token,
 		DB:         o.DB,
@@ -49,7 +51,7 @@ func (h *Handlers) podsChanged(ctx context.Context, pods []*corev1.Pod) {
 			key := wakeup.Key{Kind: wakeup.Pod, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 			err := h.pods.Sync(ctx, key)
 			if err != nil {
-				h.wakeUps.Schedule(ctx, key, time.Now().Add(time.Second))
+				h.wakeUps.Schedule(ctx, key, h.options.Now().Add(time.Second))
 			}
 			return err
 		})

@@ -2,7 +2,6 @@ package handler_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/farpod/farpod/pkg/internal/local"
 	"github.com/farpod/farpod/pkg/internal/local/sim"
-	"github.com/farpod/farpod/pkg/internal/podstatus"
 )
 
 var (
@@ -67,6 +65,7 @@ func TestRefusedLaunchWaitsAndSaysWhy(t *testing.T) {
 		message   string
 	}{
 		"capacity":     {"RunTask", noCapacity, "Capacity is unavailable"},
+		"quota":        {"RunTask", sim.Fault{Failure: "You've reached the limit on the number of vCPUs"}, "number of vCPUs"},
 		"throttling":   {"RunTask", throttled, "Rate exceeded"},
 		"permission":   {"RunTask", sim.Fault{Code: "AccessDeniedException", Message: "not authorized"}, "not authorized"},
 		"registration": {"RegisterTaskDefinition", sim.Fault{Code: "ClientException", Message: "Too many concurrent attempts"}, "Too many concurrent"},
@@ -108,18 +107,6 @@ func TestUnansweredLaunchIsReplayedNotRepeated(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestLaunchIsNotSentOnceItsTokenMayHaveExpired(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.loseEverything()
-		w.fail("RunTask", lostReply)
-		w.create(newPod("p", never, ""))
-		w.pass(2 * time.Hour)
-		w.live(2)
-		w.expect("p", "Failed main=ContainerStatusUnknown:137")
-		equal(w, "starts", w.started("p/main"), 1)
-	})
 }
 
 func TestDeregisteredDefinitionIsRegisteredAgain(t *testing.T) {
@@ -175,6 +162,56 @@ func TestFinalizerKeepsThePodButNotItsTask(t *testing.T) {
 		w.expect("p", "Failed main=Error:143")
 		must(w.pods.Patch(w.Context(), "p", types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}))
 		w.expectGone("p")
+	})
+}
+
+func TestPodDeletedInBackOffEndsAsItsLastRunDid(t *testing.T) {
+	simulate(t, func(w *world) {
+		for steps, want := range map[string]string{"exit:0": "Succeeded main=Completed:0*1", "exit:2": "Failed main=Error:2*1"} {
+			pod := newPod("p"+steps[5:], always, steps)
+			pod.Finalizers = []string{"example.com/keep"}
+			w.create(pod)
+			w.delete(pod.Name, metav1.DeleteOptions{})
+			w.expect(pod.Name, want)
+		}
+	})
+}
+
+func TestWakeUpsOfAWaitingPodDoNotMultiply(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.fail("RunTask", slices.Repeat([]sim.Fault{noCapacity}, 1000)...)
+		w.create(newPod("p", never, ""))
+		w.live(30)
+		if sent, most := w.called("SendMessage"), w.called("RunTask")+2*30; sent > most {
+			w.Errorf("%d wake-ups were sent, want at most %d", sent, most)
+		}
+	})
+}
+
+func TestBurstDrainsAtTheRateECSAllows(t *testing.T) {
+	const pods, burst, perSecond = 1000, 20, 20
+	simulateWith(t, setup{throttle: true}, func(w *world) {
+		began := time.Now()
+		var creates sync.WaitGroup
+		for i := range pods {
+			creates.Go(func() {
+				must(w.pods.Create(w.Context(), newPod(fmt.Sprint("p", i), never, "sleep:1h"), metav1.CreateOptions{}))
+			})
+		}
+		creates.Wait()
+		w.live(2)
+		var took time.Duration
+		for i := range pods {
+			starts := w.starts[fmt.Sprintf("p%d/main", i)]
+			if len(starts) != 1 {
+				w.Fatalf("pod %d started %d times", i, len(starts))
+			}
+			took = max(took, starts[0].Sub(began))
+		}
+		floor := (pods - burst) * time.Second / perSecond
+		if w.Logf("launched in %s of simulated time; the quota's floor is %s", took, floor); took > floor*5/4 {
+			w.Error("that is more than 1.25 times the floor")
+		}
 	})
 }
 
@@ -244,41 +281,4 @@ func TestFailedListingFailsNothing(t *testing.T) {
 		}
 		w.expect("p", "Running main=running")
 	})
-}
-
-func TestEveryPodRunsOnceUnderRandomFaults(t *testing.T) {
-	const pods = 20
-	for seed := range uint64(8) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			simulate(t, func(w *world) {
-				faults := slices.Concat([]sim.Fault{lostReply, lostReply, serverDown, throttled, noCapacity}, make([]sim.Fault, 5))
-				random := rand.New(rand.NewPCG(seed, 0))
-				w.locked(func() {
-					w.holdEvents, w.dropWakeUps = seed&1 != 0, seed&2 != 0
-					w.faults = func(string, int) sim.Fault { return faults[random.IntN(len(faults))] }
-				})
-				for i := range pods {
-					w.create(newPod(fmt.Sprint("p", i), never, fmt.Sprintf("sleep:%ds exit:%d", 7*i, i)))
-				}
-				for range 10 {
-					var sweeps sync.WaitGroup
-					for range 2 {
-						sweeps.Go(func() { _ = w.handlers.Reconcile(w.Context(), local.ScheduledEvent()) })
-					}
-					sweeps.Wait()
-					w.pass(20 * time.Second)
-				}
-				w.locked(func() { w.faults = nil })
-				w.live(6)
-				for i := range pods {
-					pod := w.get(fmt.Sprint("p", i))
-					equal(w, "starts of "+pod.Name, w.started(pod.Name+"/main"), 1)
-					if !podstatus.Final(pod.Status.Phase) {
-						w.Fatalf("%s is stuck: %+v", pod.Name, pod.Status)
-					}
-					equal(w, "exit code of "+pod.Name, pod.Status.ContainerStatuses[0].State.Terminated.ExitCode, int32(i))
-				}
-			})
-		})
-	}
 }

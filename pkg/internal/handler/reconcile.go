@@ -40,7 +40,7 @@ func (h *Handlers) wake(ctx context.Context, messages []events.SQSMessage) {
 			var key wakeup.Key
 			err := json.Unmarshal([]byte(message.Body), &key)
 			if err == nil {
-				err = h.sync(ctx, key)
+				err = h.wakeOne(ctx, key)
 			}
 			if err != nil {
 				h.options.Log.ErrorContext(ctx, "wake-up failed", "message", message.MessageId, "error", err)

@@ -3,6 +3,7 @@ package handler
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -20,7 +21,11 @@ func (h *Handlers) Record(ctx context.Context, payload json.RawMessage) error {
 		h.options.Log.ErrorContext(ctx, "malformed event dropped", "error", err)
 		return nil
 	}
-	return h.pods.Record(ctx, task)
+	if !h.options.Deployment.Watches(task.Cluster()) {
+		return nil
+	}
+	news, err := h.kinds.Tasks.Put(ctx, task)
+	return errors.Join(err, h.pods.Record(ctx, task, news))
 }
 
 func decodeTaskEvent(payload []byte) (fargate.Task, error) {

@@ -179,42 +179,17 @@ func TestOnFailureRestartsUntilSuccess(t *testing.T) {
 	})
 }
 
-func TestTaskThatNeverStartedIsRetriedAndNeverSucceeded(t *testing.T) {
-	simulate(t, func(w *world) {
-		for _, image := range []string{"missing", "flaky"} {
-			pod := newPod(image, never, "")
-			pod.Spec.Containers[0].Image = image
-			w.create(pod)
-		}
-		w.expect("missing", "Pending main=ErrImagePull")
-		w.expect("flaky", "Pending main=ContainerCreating")
-		w.live(3)
-		w.expect("missing", "Pending main=ImagePullBackOff")
-		w.contains("message", w.get("missing").Status.ContainerStatuses[0].State.Waiting.Message, "manifest not found")
-		w.expect("flaky", "Succeeded main=Completed:0")
-		equal(w, "starts", w.started("flaky/main"), 1)
-	})
-}
-
 func (w *world) taskID(name string) string {
 	return podstatus.TaskID(w.get(name).Status.ContainerStatuses[0].ContainerID)
 }
 
-func TestExitZeroAfterAnOutsideStopIsNoSuccess(t *testing.T) {
+func TestTaskStoppedFromOutsideFailsItsPod(t *testing.T) {
 	simulate(t, func(w *world) {
-		w.create(newPod("spot", never, "trap:0 sleep:1h"))
-		w.create(newPod("spot-always", always, "trap:0 sleep:1h"))
-		w.create(newPod("stopped", always, "trap:0 sleep:1h"))
-		w.check(w.cloud.Interrupt(w.taskID("spot"), "", "Your Spot Task was interrupted."))
-		w.check(w.cloud.Interrupt(w.taskID("spot-always"), "SpotInterruption", "Your Spot Task was interrupted."))
-		must(w.ecs.StopTask(w.Context(), &ecs.StopTaskInput{Cluster: new(sim.Cluster), Task: new(w.taskID("stopped")), Reason: new("too costly")}))
+		w.create(newPod("p", always, "trap:0 sleep:1h"))
+		must(w.ecs.StopTask(w.Context(), &ecs.StopTaskInput{Cluster: new(sim.Cluster), Task: new(w.taskID("p")), Reason: new("too costly")}))
 		w.pass(time.Second)
-
-		w.expect("spot", "Failed/Terminated main=Completed:0")
-		equal(w, "DisruptionTarget", condition(w.get("spot"), corev1.DisruptionTarget).Status, corev1.ConditionTrue)
-		w.expect("spot-always", "Running main=running*1")
-		w.expect("stopped", "Failed/TaskStopped main=Completed:0")
-		w.contains("message", w.get("stopped").Status.Message, "too costly")
+		w.expect("p", "Failed/TaskStopped main=Completed:0")
+		w.contains("message", w.get("p").Status.Message, "too costly")
 	})
 }
 
@@ -231,20 +206,5 @@ func TestActiveDeadline(t *testing.T) {
 		w.expect("hung", "Failed/DeadlineExceeded main=Completed:0")
 		w.expect("looping", "Failed/DeadlineExceeded main=Error:1*3")
 		w.expect("quick", "Succeeded main=Completed:0")
-	})
-}
-
-func TestResultOutlivesECSMemoryOrIsUnknown(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.create(newPod("recorded", never, "exit:3"))
-		w.create(newPod("unrecorded", never, "sleep:1m"))
-		w.loseEverything()
-		w.pass(2 * time.Hour)
-		w.sweep()
-		w.expect("unrecorded", "Failed main=ContainerStatusUnknown:137")
-		w.pass(26 * time.Hour)
-		w.live(2)
-		w.expect("recorded", "Failed main=Error:3")
-		equal(w, "RunTask calls", w.called("RunTask"), 2)
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,6 +23,7 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 
 	"github.com/farpod/farpod/pkg/config"
@@ -35,7 +35,7 @@ import (
 	"github.com/farpod/farpod/pkg/internal/local/runner"
 	"github.com/farpod/farpod/pkg/internal/local/sim"
 	"github.com/farpod/farpod/pkg/internal/logging"
-	"github.com/farpod/farpod/pkg/internal/store/bolt"
+	"github.com/farpod/farpod/pkg/internal/store/kvtest"
 )
 
 const (
@@ -47,13 +47,18 @@ const (
 // world is the real handlers and SDK clients over the simulator, in memory and on virtual time.
 type world struct {
 	*testing.T
-	handlers *handler.Handlers
-	launch   lambdahttp.Handler
-	cloud    *sim.AWS
-	ecs      *ecs.Client
-	http     *http.Client
-	core     *coreclient.CoreV1Client
-	pods     coreclient.PodInterface
+	settings    config.Settings
+	db          *kvtest.Memory
+	aws         aws.Config
+	logger      *slog.Logger
+	invocations sync.WaitGroup
+	handlers    *handler.Handlers
+	launch      lambdahttp.Handler
+	cloud       *sim.AWS
+	ecs         *ecs.Client
+	http        *http.Client
+	core        *coreclient.CoreV1Client
+	pods        coreclient.PodInterface
 
 	mu sync.Mutex
 	// holdEvents and dropWakeUps keep those from the handlers. events has every task event.
@@ -66,53 +71,81 @@ type world struct {
 	log    bytes.Buffer
 }
 
-func simulate(t *testing.T, test func(*world)) {
-	dir := t.TempDir()
+// setup is how a world differs from the default.
+type setup struct {
+	settings func(*config.Settings)
+	throttle bool
+	hidden   func() time.Duration
+	// record and reconcile, if set, take over the delivery of events and wake-ups.
+	record, reconcile func(payload []byte)
+}
+
+func simulate(t *testing.T, test func(*world)) { simulateWith(t, setup{}, test) }
+
+func simulateWith(t *testing.T, s setup, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, calls: map[string]int{}, starts: map[string][]time.Time{}}
-		var invocations sync.WaitGroup
-		log := slog.New(slog.NewTextHandler(lockedWriter{&w.mu, &w.log}, &slog.HandlerOptions{Level: slog.LevelDebug}))
-		objects, simulated := must(bolt.Open(filepath.Join(dir, "a"), bolt.Throwaway)), must(bolt.Open(filepath.Join(dir, "b"), bolt.Throwaway))
+		w := &world{T: t, calls: map[string]int{}, starts: map[string][]time.Time{}, settings: config.Default()}
+		if w.settings.MaxStreams = maxStreams; s.settings != nil {
+			s.settings(&w.settings)
+		}
+		w.logger = slog.New(slog.NewTextHandler(lockedWriter{&w.mu, &w.log}, &slog.HandlerOptions{Level: slog.LevelDebug}))
 		t.Cleanup(func() {
-			if invocations.Wait(); strings.Contains(w.log.String(), "panicked") {
+			if w.invocations.Wait(); strings.Contains(w.log.String(), "panicked") {
 				t.Error(w.log.String())
 			}
-			w.check(errors.Join(objects.Close(), simulated.Close()))
 		})
-		w.cloud = must(sim.Open(t.Context(), sim.Options{
-			DB: simulated, Runtime: script{w}, Keys: awstest.Keys, Log: log, Fault: w.fault,
-			TaskEvent: func(payload []byte) {
-				w.mu.Lock()
-				defer w.mu.Unlock()
-				if w.events = append(w.events, payload); !w.holdEvents {
-					invocations.Go(func() { _ = w.handlers.Record(t.Context(), payload) })
-				}
-			},
-			WakeUp: func(payload []byte) {
-				w.mu.Lock()
-				defer w.mu.Unlock()
-				if !w.dropWakeUps {
-					invocations.Go(func() { _ = w.handlers.Reconcile(t.Context(), payload) })
-				}
-			},
-		}))
+		options := sim.Options{
+			DB: kvtest.NewMemory(), Runtime: script{w}, Keys: awstest.Keys, Log: w.logger, Fault: w.fault,
+			Throttle: s.throttle, Hidden: s.hidden, TaskEvent: w.deliverEvent, WakeUp: w.deliverWakeUp,
+		}
+		if s.record != nil {
+			options.TaskEvent, options.WakeUp = s.record, s.reconcile
+		}
+		w.cloud = must(sim.Open(t.Context(), options))
 		t.Cleanup(w.cloud.Close)
-
-		aws := awstest.Config("http://127.0.0.1")
-		aws.HTTPClient = serveInMemory(t, w.cloud)
-		w.ecs = ecs.NewFromConfig(aws)
-		logging.TraceAWS(&aws, log)
-		settings := config.Default()
-		settings.MaxStreams = maxStreams
-		w.handlers = handler.New(handler.Options{Deployment: local.Deployment(settings), DB: objects, AWS: aws, Log: log})
-		w.launch = must(w.handlers.Launch(func(context.Context) (string, error) { return token, nil }))
-		w.http = serveInMemory(t, lambdahttp.Gateway{Stage: local.Stage, Function: w.launch})
-		w.core = must(coreclient.NewForConfig(&rest.Config{
-			Host: server, BearerToken: token, Transport: w.http.Transport, QPS: -1, WarningHandler: rest.NoWarnings{},
-		}))
-		w.pods = w.core.Pods("default")
+		w.aws = awstest.InProcess(w.cloud)
+		w.ecs = ecs.NewFromConfig(w.aws)
+		w.deploy(kvtest.NewMemory())
 		test(w)
 	})
+}
+
+// deploy starts the handlers anew, on a table.
+func (w *world) deploy(db *kvtest.Memory) {
+	aws := w.aws.Copy()
+	logging.TraceAWS(&aws, w.logger)
+	w.locked(func() {
+		w.db, w.handlers = db, handler.New(handler.Options{Deployment: local.Deployment(w.settings), DB: db, AWS: aws, Log: w.logger})
+	})
+	w.launch = must(w.handlers.Launch(adminToken))
+	w.http, w.core = w.serve(w.launch)
+	w.pods = w.core.Pods("default")
+}
+
+func adminToken(context.Context) (string, error) { return token, nil }
+
+func (w *world) serve(launch lambdahttp.Handler) (*http.Client, *coreclient.CoreV1Client) {
+	client := serveInMemory(w.T, lambdahttp.Gateway{Stage: local.Stage, Function: launch})
+	return client, must(coreclient.NewForConfig(&rest.Config{
+		Host: server, BearerToken: token, Transport: client.Transport, QPS: -1, WarningHandler: rest.NoWarnings{},
+	}))
+}
+
+func (w *world) deliverEvent(payload []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.events = append(w.events, payload)
+	if handlers := w.handlers; !w.holdEvents {
+		w.invocations.Go(func() { _ = handlers.Record(w.Context(), payload) })
+	}
+}
+
+func (w *world) deliverWakeUp(payload []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if handlers := w.handlers; !w.dropWakeUps {
+		w.invocations.Go(func() { _ = handlers.Reconcile(w.Context(), payload) })
+	}
 }
 
 func TestMain(m *testing.M) {

@@ -79,6 +79,8 @@ func TestInteropKubectlRunsPods(t *testing.T) {
 		{"kubectl describe pod hello", 0, []string{"Exit Code:    0", "Started container main", "Essential container in task exited"}},
 		{"kubectl run s --image x -l app=s --command -- sh -c 'echo up; sleep 1000'; kubectl wait --for=condition=Ready pod/s", 0, []string{"condition met"}},
 		{"until kubectl logs -l app=s | grep up; do sleep 0.1; done", 0, []string{"up"}},
+		{"kubectl get tasks -o wide; kubectl explain tasks.status.lastStatus", 0, []string{"STARTED BY", "STOPPED", "RUNNING", "from PROVISIONING to STOPPED"}},
+		{"kubectl get nodes; kubectl describe node $(kubectl get pod s -o jsonpath={.spec.nodeName})", 0, []string{"Ready", "InternalIP", "topology.kubernetes.io/zone"}},
 		{"kubectl exec s -- ls", 1, []string{"cannot upgrade a connection"}},
 		{"kubectl attach s", 1, []string{"use kubectl logs -f"}},
 		{"kubectl port-forward s :80", 1, []string{"port-forward is not supported"}},

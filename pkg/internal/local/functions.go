@@ -33,7 +33,7 @@ func Deployment(settings config.Settings) config.Deployment {
 	role := "arn:aws:iam::" + sim.Account + ":role/"
 	return config.Deployment{
 		Settings: settings, Region: sim.Region, Cluster: sim.Cluster, Table: settings.Name,
-		Subnets: []string{"subnet-00000000"}, SecurityGroup: "sg-00000000",
+		VPC: sim.VPC, Subnets: []string{"subnet-00000000"}, SecurityGroup: "sg-00000000",
 		ExecutionRole: role + "farpod-execution", TaskRole: role + "farpod-task",
 		LogGroup: "/farpod/pods", WakeUpQueue: "https://sqs.invalid/" + sim.Account + "/wake-ups",
 	}

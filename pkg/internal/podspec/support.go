@@ -62,6 +62,10 @@ func Support(spec *corev1.PodSpec, path *field.Path) (refusals field.ErrorList, 
 	written.Tolerations = slices.DeleteFunc(slices.Clone(spec.Tolerations), func(t corev1.Toleration) bool {
 		return slices.ContainsFunc(standardTolerations, func(standard corev1.Toleration) bool { return reflect.DeepEqual(t, standard) })
 	})
+	// A pod that was read from farpod and is created again still names its old node.
+	if strings.HasPrefix(spec.NodeName, "fargate-ip-") {
+		written.NodeName, warnings = "", []string{path.Child("nodeName").String() + " is ignored: every task gets a new node"}
+	}
 	visit(reflect.ValueOf(written), "", path, func(r rule, at *field.Path) {
 		switch r.class {
 		case refused:

@@ -50,6 +50,7 @@ type Life struct {
 	// Ran is set once any record of the current task has shown a container start.
 	Ran  bool   `json:"ran,omitempty"`
 	IP   string `json:"ip,omitempty"`
+	IPv6 string `json:"ipv6,omitempty"`
 	Node string `json:"node,omitempty"`
 	// Past holds each container's runs in the tasks that are over.
 	Past map[string]Runs `json:"past,omitempty"`
@@ -73,6 +74,8 @@ type Hold struct {
 	Container string `json:"container,omitempty"`
 	Reason    string `json:"reason"`
 	Message   string `json:"message"`
+	// AfterSuccess is set for the back-off that follows a good run.
+	AfterSuccess bool `json:"afterSuccess,omitempty"`
 }
 
 // End is a pod's final result.
@@ -94,7 +97,7 @@ func (l *Life) Observe(task fargate.Task) (newer bool) {
 		l.StartTime = task.CreatedAt
 	}
 	if task.IP != "" {
-		l.IP, l.Node = task.IP, nodeName(task)
+		l.IP, l.IPv6, l.Node = task.IP, task.IPv6, fargate.NodeName(task.IP, task.Region())
 	}
 	l.Ran = l.Ran || !task.StartedAt.IsZero() || slices.ContainsFunc(task.Containers, func(c fargate.ContainerState) bool {
 		return c.ExitCode != nil || c.LastStatus == fargate.Running
@@ -103,15 +106,6 @@ func (l *Life) Observe(task fargate.Task) (newer bool) {
 		l.Hold = nil
 	}
 	return true
-}
-
-// nodeName follows EKS, which names a Fargate node after its address.
-func nodeName(task fargate.Task) string {
-	domain := task.Region() + ".compute.internal"
-	if task.Region() == "us-east-1" {
-		domain = "ec2.internal"
-	}
-	return "fargate-ip-" + strings.ReplaceAll(task.IP, ".", "-") + "." + domain
 }
 
 // Deadline is when the pod must stop, or zero.
@@ -138,10 +132,13 @@ func (l *Life) StopReason(pod *corev1.Pod, now time.Time) string {
 
 // Abandon ends a pod that has no task and, for the StopReason given, will get none.
 func (l *Life) Abandon(reason string) {
-	if l.Hold != nil && l.Hold.Reason == CrashLoopBackOff {
-		l.Hold = nil // The last run is now the result.
-	}
 	l.End = &End{Phase: corev1.PodFailed}
+	if l.Hold != nil && l.Hold.Reason == CrashLoopBackOff { // The last run is now the result.
+		if l.Hold.AfterSuccess {
+			l.End.Phase = corev1.PodSucceeded
+		}
+		l.Hold = nil
+	}
 	if reason == StopDeadline {
 		l.End = deadlineExceeded()
 	}
@@ -200,7 +197,7 @@ func (l *Life) Conclude(pod *corev1.Pod) (relaunchAt time.Time) {
 		return over
 	}
 	wait := delay.Doubling(l.Crashes-2, firstBackOff, maxBackOff)
-	l.Hold = &Hold{Container: last.Name, Reason: CrashLoopBackOff, Message: fmt.Sprintf(
+	l.Hold = &Hold{Container: last.Name, AfterSuccess: end.Phase == corev1.PodSucceeded, Reason: CrashLoopBackOff, Message: fmt.Sprintf(
 		"back-off %s restarting failed container=%s pod=%s_%s(%s)", wait, last.Name, pod.Name, pod.Namespace, pod.UID)}
 	return over.Add(wait)
 }

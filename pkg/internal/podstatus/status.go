@@ -29,8 +29,8 @@ func Initial(pod *corev1.Pod) corev1.PodStatus {
 	return status
 }
 
-// Status is the pod's status. now dates only the changes that ECS has no time for.
-func (l *Life) Status(pod *corev1.Pod, now time.Time) corev1.PodStatus {
+// Status is the pod's status, with the given addresses. now dates only the changes that ECS has no time for.
+func (l *Life) Status(pod *corev1.Pod, addresses []string, now time.Time) corev1.PodStatus {
 	status := corev1.PodStatus{
 		ObservedGeneration: pod.Generation,
 		Phase:              corev1.PodPending,
@@ -49,9 +49,9 @@ func (l *Life) Status(pod *corev1.Pod, now time.Time) corev1.PodStatus {
 	}
 
 	status.StartTime = ptr.To(stamp(firstSet(l.StartTime, pod.CreationTimestamp.Time)))
-	if l.IP != "" {
-		status.PodIP, status.PodIPs = l.IP, []corev1.PodIP{{IP: l.IP}}
-		status.HostIP, status.HostIPs = l.IP, []corev1.HostIP{{IP: l.IP}}
+	for _, ip := range addresses {
+		status.PodIP, status.PodIPs = addresses[0], append(status.PodIPs, corev1.PodIP{IP: ip})
+		status.HostIP, status.HostIPs = addresses[0], append(status.HostIPs, corev1.HostIP{IP: ip})
 	}
 	if l.Hold != nil && l.Hold.Container == "" {
 		status.Message = "Waiting for a new task: " + l.Hold.Message

@@ -39,7 +39,7 @@ func TestOddTaskRecordsOfANeverPod(t *testing.T) {
 		if life.Task.Over() {
 			life.Conclude(pod)
 		}
-		status := life.Status(pod, time.Time{})
+		status := life.Status(pod, nil, time.Time{})
 		var got string
 		if state := status.ContainerStatuses[0].State; state.Waiting != nil {
 			got = fmt.Sprint(status.Phase, " ", state.Waiting.Reason)
@@ -76,7 +76,9 @@ func TestQOSClass(t *testing.T) {
 }
 
 func TestNodeNameFollowsTheRegion(t *testing.T) {
-	if got := nodeName(fargate.Task{ARN: "arn:aws:ecs:eu-west-1:1:task/c/id", IP: "10.0.1.5"}); got != "fargate-ip-10-0-1-5.eu-west-1.compute.internal" {
+	var life Life
+	life.Observe(fargate.Task{ARN: "arn:aws:ecs:eu-west-1:1:task/c/id", IP: "10.0.1.5"})
+	if got := life.Node; got != "fargate-ip-10-0-1-5.eu-west-1.compute.internal" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -31,8 +31,9 @@ func newObject[T runtime.Object]() T {
 	return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
 }
 
-// Kind describes a stored kind of the core group. Any function may be nil.
+// Kind describes a stored kind. Any function may be nil.
 type Kind[T Object] struct {
+	Group         string
 	Resource      string
 	ShortNames    []string
 	ClusterScoped bool
@@ -45,6 +46,8 @@ type Kind[T Object] struct {
 	Cells   func(T) []any
 	// Unfinished reports whether the sweep must visit the object.
 	Unfinished func(T) bool
+	// FinishedAt is when the object finished, or zero if it is not to be collected.
+	FinishedAt func(T) time.Time
 	// CheckSize refuses an object that a user may not write, below the store's own limit.
 	CheckSize func(T) error
 	// TTL is how long an object outlives its last write. Zero is for ever.
@@ -76,9 +79,12 @@ type REST[T Object] struct {
 // New builds a kind's registry. It makes no call.
 func New[T Object](db kv.Backend, kind Kind[T]) *REST[T] {
 	newFunc := func() runtime.Object { return newObject[T]() }
-	config := store.Config{Resource: kind.Resource, Codec: storageCodec(), New: newFunc}
+	config := store.Config{Resource: kind.Resource, Codec: storageCodec(kind.Group), New: newFunc}
 	if kind.Unfinished != nil {
 		config.Unfinished = func(obj runtime.Object) bool { return kind.Unfinished(obj.(T)) }
+	}
+	if kind.FinishedAt != nil {
+		config.FinishedAt = func(obj runtime.Object) time.Time { return kind.FinishedAt(obj.(T)) }
 	}
 	r := &REST[T]{Objects: store.New(db, config), kind: kind}
 	rules := newStrategy(kind.Rules, !kind.ClusterScoped)
@@ -86,8 +92,8 @@ func New[T Object](db kv.Backend, kind Kind[T]) *REST[T] {
 	r.Store = &generic.Store{
 		NewFunc:                   newFunc,
 		NewListFunc:               kind.NewList,
-		DefaultQualifiedResource:  schema.GroupResource{Resource: kind.Resource},
-		SingularQualifiedResource: schema.GroupResource{Resource: strings.TrimSuffix(kind.Resource, "s")},
+		DefaultQualifiedResource:  schema.GroupResource{Group: kind.Group, Resource: kind.Resource},
+		SingularQualifiedResource: schema.GroupResource{Group: kind.Group, Resource: strings.TrimSuffix(kind.Resource, "s")},
 		KeyRootFunc:               func(ctx context.Context) string { return generic.NamespaceKeyRootFunc(ctx, prefix) },
 		KeyFunc: func(ctx context.Context, name string) (string, error) {
 			return generic.NamespaceKeyFunc(ctx, prefix, name)
@@ -99,7 +105,7 @@ func New[T Object](db kv.Backend, kind Kind[T]) *REST[T] {
 		UpdateStrategy:          rules,
 		DeleteStrategy:          rules,
 		ResetFieldsStrategy:     rules,
-		TableConvertor:          table[T]{columns: kind.Columns, cells: kind.Cells},
+		TableConvertor:          Table[T]{Columns: kind.Columns, Cells: kind.Cells},
 		DeleteCollectionWorkers: 8,
 		Storage:                 generic.DryRunnableStorage{Storage: r.Objects, Codec: config.Codec},
 		BeginCreate: func(ctx context.Context, obj runtime.Object, options *metav1.CreateOptions) (generic.FinishFunc, error) {
@@ -141,7 +147,7 @@ func (r *REST[T]) Lookup(ctx context.Context, namespace, name string) (T, error)
 // In returns the context for a call that is not a client's own request. The
 // generic registry takes the namespace and the resource's name from it.
 func (r *REST[T]) In(ctx context.Context, namespace string) context.Context {
-	return request.WithNamespace(request.WithRequestInfo(ctx, &request.RequestInfo{APIVersion: "v1", Resource: r.kind.Resource}), namespace)
+	return request.WithNamespace(request.WithRequestInfo(ctx, &request.RequestInfo{APIGroup: r.kind.Group, APIVersion: "v1", Resource: r.kind.Resource}), namespace)
 }
 
 func (r *REST[T]) fields(obj T) fields.Set {

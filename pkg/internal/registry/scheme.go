@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
+	"github.com/farpod/farpod/pkg/internal/apis/v1alpha1"
 	"github.com/farpod/farpod/pkg/internal/podspec"
 )
 
@@ -36,7 +37,9 @@ func newScheme() *runtime.Scheme {
 	}
 	serve(corev1.SchemeGroupVersion,
 		&corev1.Pod{}, &corev1.PodList{}, &corev1.PodLogOptions{}, &corev1.Namespace{}, &corev1.NamespaceList{},
-		&corev1.ConfigMap{}, &corev1.ConfigMapList{}, &corev1.Secret{}, &corev1.SecretList{}, &corev1.Event{}, &corev1.EventList{})
+		&corev1.ConfigMap{}, &corev1.ConfigMapList{}, &corev1.Secret{}, &corev1.SecretList{}, &corev1.Event{}, &corev1.EventList{},
+		&corev1.Node{}, &corev1.NodeList{})
+	serve(v1alpha1.GroupVersion, &v1alpha1.Task{}, &v1alpha1.TaskList{})
 	serve(authenticationv1.SchemeGroupVersion, &authenticationv1.SelfSubjectReview{})
 	serve(authorizationv1.SchemeGroupVersion, &authorizationv1.SelfSubjectAccessReview{}, &authorizationv1.SelfSubjectRulesReview{})
 
@@ -69,7 +72,11 @@ func defaultSecret(secret *corev1.Secret) {
 	secret.StringData = nil
 }
 
-func storageCodec() runtime.Codec {
+// storageCodec writes Kubernetes' kinds as protobuf, and our own, which have no such form, as JSON.
+func storageCodec(group string) runtime.Codec {
+	if group == v1alpha1.GroupVersion.Group {
+		return Codecs.LegacyCodec(v1alpha1.GroupVersion)
+	}
 	format := protobuf.NewSerializer(Scheme, Scheme)
 	return Codecs.CodecForVersions(format, format, corev1.SchemeGroupVersion, runtime.InternalGroupVersioner)
 }

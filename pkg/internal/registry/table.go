@@ -10,6 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
+// None fills an empty cell.
+const None = "<none>"
+
 // NameColumn is the first column of most kinds.
 var NameColumn = metav1.TableColumnDefinition{Name: "Name", Type: "string", Format: "name"}
 
@@ -26,15 +29,17 @@ func WideColumn(name string) metav1.TableColumnDefinition {
 // Age is how long ago t was, as kubectl writes it.
 func Age(t time.Time) string { return metatable.ConvertToHumanReadableDateType(metav1.NewTime(t)) }
 
-type table[T Object] struct {
-	columns []metav1.TableColumnDefinition
-	cells   func(T) []any
+// Table is what kubectl get prints for a kind.
+type Table[T Object] struct {
+	Columns []metav1.TableColumnDefinition
+	Cells   func(T) []any
 }
 
-func (t table[T]) ConvertToTable(_ context.Context, obj, options runtime.Object) (*metav1.Table, error) {
+// ConvertToTable implements rest.TableConvertor.
+func (t Table[T]) ConvertToTable(_ context.Context, obj, options runtime.Object) (*metav1.Table, error) {
 	out := &metav1.Table{}
 	if opts, ok := options.(*metav1.TableOptions); !ok || opts == nil || !opts.NoHeaders {
-		out.ColumnDefinitions = t.columns
+		out.ColumnDefinitions = t.Columns
 	}
 	if list, err := meta.ListAccessor(obj); err == nil {
 		out.ResourceVersion, out.Continue, out.RemainingItemCount = list.GetResourceVersion(), list.GetContinue(), list.GetRemainingItemCount()
@@ -43,7 +48,7 @@ func (t table[T]) ConvertToTable(_ context.Context, obj, options runtime.Object)
 	}
 	var err error
 	out.Rows, err = metatable.MetaToTableRow(obj, func(item runtime.Object, _ metav1.Object, _, _ string) ([]any, error) {
-		return t.cells(item.(T)), nil
+		return t.Cells(item.(T)), nil
 	})
 	return out, err
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/farpod/farpod/pkg/internal/store/bolt"
 	"github.com/farpod/farpod/pkg/internal/store/dynamo"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
+	"github.com/farpod/farpod/pkg/internal/store/kvtest"
 	"github.com/farpod/farpod/pkg/internal/store/revlog"
 )
 
@@ -51,6 +52,11 @@ func TestConformanceOnBolt(t *testing.T) {
 
 func TestConformanceOnMinidyn(t *testing.T) {
 	conform(t, func(t *testing.T) kv.Backend { return newTable(t, awstest.Minidyn(t)) })
+}
+
+// Other packages' tests rely on this backend, so it is held to the same standard.
+func TestConformanceInMemory(t *testing.T) {
+	conform(t, func(*testing.T) kv.Backend { return kvtest.NewMemory() })
 }
 
 func openBolt(t *testing.T) kv.Backend {
@@ -229,7 +235,7 @@ func (s *subject) UpdateTransformer(modify suite.TransformerModifier) func() {
 
 // advance takes a revision for a key outside the resource, as a write to another etcd prefix would.
 func (s *subject) advance(ctx context.Context, t *testing.T) int64 {
-	rev, err := s.log.Commit(ctx, revlog.Record{Op: revlog.Create, Key: "/other/" + string(uuid.NewUUID())}, time.Time{})
+	rev, err := s.log.Commit(ctx, revlog.Record{Op: revlog.Create, Key: "/other/" + string(uuid.NewUUID())}, kv.Due{})
 	if err != nil {
 		t.Fatal(err)
 	}

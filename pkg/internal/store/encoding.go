@@ -88,6 +88,8 @@ var deflaters = sync.Pool{New: func() any {
 	return w
 }}
 
+var inflaters = sync.Pool{New: func() any { return flate.NewReader(nil) }}
+
 func writeUnits(size int) int { return (size + itemOverhead + writeUnit - 1) / writeUnit }
 
 func (compressor) TransformToStorage(_ context.Context, data []byte, _ value.Context) ([]byte, error) {
@@ -112,7 +114,12 @@ func (compressor) TransformFromStorage(_ context.Context, packed []byte, _ value
 	case len(packed) > 0 && packed[0] == plain:
 		return packed[1:], false, nil
 	case len(packed) > 0 && packed[0] == deflated:
-		data, err := io.ReadAll(flate.NewReader(bytes.NewReader(packed[1:])))
+		r := inflaters.Get().(io.Reader)
+		defer inflaters.Put(r)
+		if err := r.(flate.Resetter).Reset(bytes.NewReader(packed[1:]), nil); err != nil {
+			return nil, false, err
+		}
+		data, err := io.ReadAll(r)
 		return data, false, err
 	default:
 		return nil, false, errors.New("the stored value has an unknown encoding")

@@ -23,6 +23,8 @@ type Config struct {
 	New      func() runtime.Object
 	// Unfinished reports whether the sweep must visit the object. It may be nil.
 	Unfinished func(runtime.Object) bool
+	// FinishedAt is when the object finished, or zero if it is not to be collected. It may be nil.
+	FinishedAt func(runtime.Object) time.Time
 	// Transformer stands between the codec and the database. The default compresses.
 	Transformer value.Transformer
 }

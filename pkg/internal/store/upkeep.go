@@ -6,16 +6,46 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 	"github.com/farpod/farpod/pkg/internal/store/revlog"
 )
 
+// An object is in at most one of its resource's queues in the sparse index.
+const (
+	unfinished = "#unfinished"
+	finished   = "#finished"
+	expiring   = "#expiring"
+)
+
+func (s *Store) due(obj runtime.Object, expires time.Time) kv.Due {
+	switch c := s.config; {
+	case c.Unfinished != nil && c.Unfinished(obj):
+		return kv.Due{Queue: c.Resource + unfinished} // With no time, so that updates do not rewrite the index.
+	case c.FinishedAt != nil && !c.FinishedAt(obj).IsZero():
+		return kv.Due{Queue: c.Resource + finished, At: c.FinishedAt(obj)}
+	case !expires.IsZero():
+		return kv.Due{Queue: c.Resource + expiring, At: expires}
+	default:
+		return kv.Due{}
+	}
+}
+
 // Unfinished names the objects that the sweep must visit. It reads an index
 // that may lag, so the objects may have finished or gone since.
 func (s *Store) Unfinished(ctx context.Context) ([]types.NamespacedName, error) {
-	keys, err := s.log.Due(ctx, time.UnixMilli(0))
+	return s.names(ctx, unfinished, time.Time{})
+}
+
+// FinishedBy names the objects that had finished by a time. It may lag too.
+func (s *Store) FinishedBy(ctx context.Context, at time.Time) ([]types.NamespacedName, error) {
+	return s.names(ctx, finished, at)
+}
+
+func (s *Store) names(ctx context.Context, queue string, by time.Time) ([]types.NamespacedName, error) {
+	keys, err := s.log.Due(ctx, s.config.Resource+queue, by)
 	names := make([]types.NamespacedName, len(keys))
 	for i, key := range keys {
 		path := strings.TrimPrefix(key, s.prefix())
@@ -30,7 +60,7 @@ func (s *Store) Unfinished(ctx context.Context) ([]types.NamespacedName, error) 
 // Expire deletes the objects whose time to live has passed.
 func (s *Store) Expire(ctx context.Context) error {
 	now := time.Now()
-	keys, err := s.log.Due(ctx, now)
+	keys, err := s.log.Due(ctx, s.config.Resource+expiring, now)
 	if err != nil {
 		return err
 	}
@@ -47,6 +77,6 @@ func (s *Store) Expire(ctx context.Context) error {
 }
 
 // Maintain settles and compacts the history. The sweep calls it each minute.
-func (s *Store) Maintain(ctx context.Context) error {
-	return s.log.Maintain(ctx, time.Now())
+func (s *Store) Maintain(ctx context.Context, now time.Time) error {
+	return s.log.Maintain(ctx, now)
 }

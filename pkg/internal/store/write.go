@@ -154,7 +154,7 @@ func (s *Store) modify(ctx context.Context, key string, current *state, out runt
 func (s *Store) commit(ctx context.Context, key string, prev int64, c change) (int64, error) {
 	r := revlog.Record{Key: key, Prev: prev, Op: c.op}
 	if c.op == revlog.Delete {
-		return s.log.Commit(ctx, r, time.Time{})
+		return s.log.Commit(ctx, r, kv.Due{})
 	}
 	var err error
 	if r.Value, err = s.pack(ctx, key, c.data); err != nil {
@@ -163,11 +163,7 @@ func (s *Store) commit(ctx context.Context, key string, prev int64, c change) (i
 	if c.ttl > 0 {
 		r.Expires = time.Now().Add(time.Duration(c.ttl) * time.Second)
 	}
-	if s.config.Unfinished != nil && s.config.Unfinished(c.obj) {
-		// A fixed time, so that updates do not rewrite the index.
-		return s.log.Commit(ctx, r, time.UnixMilli(0))
-	}
-	return s.log.Commit(ctx, r, r.Expires)
+	return s.log.Commit(ctx, r, s.due(c.obj, r.Expires))
 }
 
 func (s *Store) read(ctx context.Context, key string) (*state, error) {

@@ -188,11 +188,10 @@ func (t *translator) run(overrides fargate.Overrides) fargate.Run {
 			AssignPublicIP: "ENABLED", // There is no NAT gateway to pull images through.
 		}},
 		Overrides: overrides,
-		// Every valid namespace and pod name is a valid tag value.
 		Tags: []fargate.Tag{
-			{Key: "farpod.io/deployment", Value: t.deployment.Name},
-			{Key: "farpod.io/namespace", Value: t.pod.Namespace},
-			{Key: "farpod.io/name", Value: t.pod.Name},
+			{Key: fargate.DeploymentTag, Value: t.deployment.Name},
+			{Key: fargate.NamespaceTag, Value: t.pod.Namespace},
+			{Key: fargate.NameTag, Value: t.pod.Name},
 		},
 	}
 }

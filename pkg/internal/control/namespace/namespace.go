@@ -32,6 +32,7 @@ type Controller struct {
 	// Contents are emptied in order: pods before the events that their end records.
 	Contents []Content
 	WakeUps  wakeup.Queue
+	Now      func() time.Time
 }
 
 // Sync takes the next step for one namespace.
@@ -43,7 +44,7 @@ func (c *Controller) Sync(ctx context.Context, name string) error {
 	if err != nil {
 		return fmt.Errorf("reading namespace %s: %w", name, err)
 	}
-	age := time.Since(ns.DeletionTimestamp.Time)
+	age := c.Now().Sub(ns.DeletionTimestamp.Time)
 	empty, err := c.empty(ctx, name)
 	if err != nil {
 		return fmt.Errorf("emptying namespace %s: %w", name, err)
@@ -52,7 +53,7 @@ func (c *Controller) Sync(ctx context.Context, name string) error {
 		return c.Namespaces.Release(ctx, ns)
 	}
 	// Looking less and less often ends the wake-ups for a namespace that a finalizer holds.
-	c.WakeUps.Schedule(ctx, wakeup.Key{Kind: wakeup.Namespace, Name: name}, time.Now().Add(max(age/2, 2*time.Second)))
+	c.WakeUps.Schedule(ctx, wakeup.Key{Kind: wakeup.Namespace, Name: name}, c.Now().Add(max(age/2, 2*time.Second)))
 	return nil
 }
 

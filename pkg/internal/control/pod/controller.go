@@ -19,25 +19,24 @@ import (
 	"github.com/farpod/farpod/pkg/internal/fargate"
 	"github.com/farpod/farpod/pkg/internal/podstatus"
 	"github.com/farpod/farpod/pkg/internal/registry/event"
+	"github.com/farpod/farpod/pkg/internal/registry/namespace"
 	podregistry "github.com/farpod/farpod/pkg/internal/registry/pod"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 )
 
-const (
-	// visibilityLag is how long AWS says that a new task may be missing from lists and describes.
-	visibilityLag = 5 * time.Minute
-	maxConflicts  = 20
-)
+const maxConflicts = 20
 
 // Controller launches and stops tasks, and keeps pods' statuses true.
 type Controller struct {
 	Deployment  config.Deployment
 	DB          kv.Backend
 	Pods        *podregistry.REST
+	Namespaces  *namespace.REST
 	Events      *event.REST
 	Cluster     *fargate.Cluster
 	Definitions taskdef.Registry
 	WakeUps     wakeup.Queue
+	Now         func() time.Time
 	Log         *slog.Logger
 }
 
@@ -47,24 +46,52 @@ func (c *Controller) Sync(ctx context.Context, key wakeup.Key) error {
 	return (&sync{Controller: c, key: key}).run(ctx)
 }
 
-// Record stores a task's state change and syncs its pod. Other people's tasks are ignored.
-func (c *Controller) Record(ctx context.Context, task fargate.Task) error {
+// Wake is Sync for a wake-up. It sends the next one only if it has moved the pod
+// on. Otherwise each sweep's wake-up for a waiting pod would start a chain of its own.
+func (c *Controller) Wake(ctx context.Context, key wakeup.Key) error {
+	return (&sync{Controller: c, key: key, quiet: true}).run(ctx)
+}
+
+// Record takes a task's state change and syncs its pod. Other people's tasks are
+// ignored. Only news, the latest that is known of the task, can get it stopped.
+func (c *Controller) Record(ctx context.Context, task fargate.Task, news bool) error {
 	uid, l, err := c.observe(ctx, task)
-	if err != nil || l == nil || !l.ClosedAt.IsZero() {
+	if err != nil || l == nil {
+		return err
+	}
+	if news {
+		err = c.stopStray(ctx, l, task)
+	}
+	if !l.ClosedAt.IsZero() {
 		return err
 	}
 	// Also for a duplicate: the first delivery may have died before this point.
-	return c.Sync(ctx, l.key(uid))
+	return errors.Join(err, c.Sync(ctx, l.key(uid)))
 }
 
-// Observe stores what a describe has just said of a task, and stops the task if
-// it runs for an attempt that was given up. The caller syncs the pod.
+// Observe takes what a describe has just said of a task. The caller syncs the pod.
 func (c *Controller) Observe(ctx context.Context, task fargate.Task) error {
+	uid, number, ours := c.owner(task)
 	_, l, err := c.observe(ctx, task)
-	if _, number, _ := c.owner(task); err == nil && l != nil && task.DesiredStatus != fargate.Stopped && l.disowns(number, task) {
-		return c.stopTask(ctx, l, task.ARN, podstatus.StopStray)
+	switch {
+	case err != nil || !ours || task.DesiredStatus == fargate.Stopped:
+		return err
+	case l == nil || l.AwaitsPod:
+		if err := c.recoverPod(ctx, uid, number, task); !errors.Is(err, kv.ErrConflict) { // Another call is at it.
+			return err
+		}
+		return nil
+	default:
+		return c.stopStray(ctx, l, task)
 	}
-	return err
+}
+
+// stopStray stops a task that runs for an attempt that was given up.
+func (c *Controller) stopStray(ctx context.Context, l *ledger, task fargate.Task) error {
+	if _, number, _ := c.owner(task); task.DesiredStatus == fargate.Stopped || !l.disowns(number, task) {
+		return nil
+	}
+	return c.stopTask(ctx, l, task.ARN, podstatus.StopStray)
 }
 
 // observe returns a nil ledger for a task that no pod of ours accounts for.
@@ -94,7 +121,7 @@ func (c *Controller) amend(ctx context.Context, uid types.UID, change func(*ledg
 
 // Launches returns the UIDs of the pods whose ledger needs a Review.
 func (c *Controller) Launches(ctx context.Context) ([]types.UID, error) {
-	keys, err := c.DB.Due(ctx, ledgerQueue, time.Now())
+	keys, err := c.DB.Due(ctx, ledgerQueue, c.Now())
 	uids := make([]types.UID, len(keys))
 	for i, key := range keys {
 		uids[i] = types.UID(strings.TrimPrefix(key.Partition, ledgerPrefix))
@@ -102,22 +129,22 @@ func (c *Controller) Launches(ctx context.Context) ([]types.UID, error) {
 	return uids, err
 }
 
-// Review is the sweep's visit to a ledger. It asks after a task that the sweep
-// has not seen, then syncs the pod. It returns the pod's name if the pod still
+// Review is the sweep's visit to a ledger. It asks after a task that a complete
+// listing lacks, then syncs the pod. It returns the pod's name if the pod still
 // exists: otherwise the name may belong to a new pod, which has had no visit.
-func (c *Controller) Review(ctx context.Context, uid types.UID, seen map[string]bool) (types.NamespacedName, error) {
+func (c *Controller) Review(ctx context.Context, uid types.UID, listed map[string]bool) (types.NamespacedName, error) {
 	stored, err := c.loadLedger(ctx, uid)
 	if err != nil || !stored.Exists() {
 		return types.NamespacedName{}, err
 	}
 	l := &stored.Value
 	if !l.ClosedAt.IsZero() {
-		if time.Since(l.ClosedAt) >= ledgerRetention {
+		if c.Now().Sub(l.ClosedAt) >= ledgerRetention {
 			err = stored.Delete(ctx, c.DB)
 		}
 		return types.NamespacedName{}, err
 	}
-	if l.Open != nil && l.Open.TaskARN != "" && !seen[l.Open.TaskARN] {
+	if l.Open != nil && l.Open.TaskARN != "" && listed != nil && !listed[l.Open.TaskARN] {
 		err = c.inquire(ctx, uid, l.Attempts, l.Open.TaskARN)
 	}
 	s := &sync{Controller: c, key: l.key(uid)}
@@ -138,10 +165,10 @@ func (c *Controller) inquire(ctx context.Context, uid types.UID, number int, tas
 		if !missing {
 			return l.adopt(number, task)
 		}
-		if l.Open == nil || l.Open.TaskARN != taskARN || l.taskOver() || time.Since(l.Open.lastSent()) < visibilityLag {
+		if l.Open == nil || l.Open.TaskARN != taskARN || l.taskOver() || c.Now().Sub(l.Open.lastSent()) < fargate.VisibilityLag {
 			return false
 		}
-		l.Life.Lose(taskARN, "ECS no longer knows the task, and its result was never recorded", time.Now())
+		l.Life.Lose(taskARN, "ECS no longer knows the task, and its result was never recorded", c.Now())
 		return true
 	})
 	return err

@@ -32,7 +32,7 @@ func (s *sync) launch(ctx context.Context) error {
 		}
 	}
 	// The wait is for others, in case this call dies before it has an answer.
-	now := time.Now()
+	now := s.Now()
 	l.NotBefore = now.Add(delay.Doubling(len(l.Open.Sends), 5*time.Second, time.Minute))
 	l.Open.Sends = append(l.Open.Sends, send{At: now})
 	if err := s.save(ctx); err != nil {
@@ -91,7 +91,7 @@ func (s *sync) open(ctx context.Context) error {
 	l.Attempts++
 	plan.Run.TaskDefinition = definitionARN
 	plan.Run.ClientToken = fmt.Sprintf("%s-%d", s.key.UID, l.Attempts)
-	plan.Run.StartedBy = s.startedBy(s.key.UID, l.Attempts)
+	plan.Run.StartedBy = fargate.StartedBy(s.Deployment.Name, s.key.UID, l.Attempts)
 	l.Open = &attempt{Run: &plan.Run, Family: plan.Definition.Family}
 	return nil
 }
@@ -106,7 +106,7 @@ func (s *sync) holdBack(ctx context.Context, cause error) error {
 		s.Log.WarnContext(ctx, "task definition not registered", "namespace", s.key.Namespace, "pod", s.key.Name, "error", cause)
 		refusal = &fargate.Refusal{Class: fargate.Transient, Message: "the task definition could not be registered; trying again"}
 	}
-	s.stored.Value.backOff(refusal)
+	s.stored.Value.backOff(refusal, s.Now(), time.Time{})
 	if err := s.save(ctx); err != nil {
 		return err
 	}
@@ -114,28 +114,35 @@ func (s *sync) holdBack(ctx context.Context, cause error) error {
 	return nil
 }
 
-func (l *ledger) backOff(refusal *fargate.Refusal) {
+// backOff holds the next launch back, and at least until its turn.
+func (l *ledger) backOff(refusal *fargate.Refusal, now, turn time.Time) {
 	first, limit := time.Second, 30*time.Second
 	switch refusal.Class {
 	case fargate.Quota:
 		first, limit = 5*time.Second, time.Minute
 	case fargate.Permanent:
 		first, limit = 10*time.Second, 5*time.Minute
-	case fargate.Transient, fargate.StaleDefinition:
+	case fargate.Transient, fargate.Throttled, fargate.StaleDefinition:
 	}
-	l.NotBefore = time.Now().Add(delay.Jittered(l.Refusals, first, limit))
+	if l.NotBefore = now.Add(delay.Jittered(l.Refusals, first, limit)); turn.After(l.NotBefore) {
+		l.NotBefore = turn
+	}
 	l.Refusals++
 	l.Life.Hold = &podstatus.Hold{Reason: corev1.PodReasonUnschedulable, Message: refusal.Message}
 }
 
 func (s *sync) recordRefusal(ctx context.Context, number, index int, refusal *fargate.Refusal) error {
 	s.event(corev1.EventTypeWarning, "FailedScheduling", "", refusal.Message)
+	var turn time.Time
+	if refusal.Class == fargate.Throttled {
+		turn, _ = s.turn(ctx) // Without one, back-off alone decides.
+	}
 	return s.update(ctx, func(l *ledger) bool {
 		if !l.awaits(number) || l.Open.Sends[index].Refused {
 			return false
 		}
 		l.Open.Sends[index].Refused = true
-		l.backOff(refusal)
+		l.backOff(refusal, s.Now(), turn)
 		// An exception says nothing about the other sends, any of which may have started a task.
 		if refusal.SpendsToken || l.Open.allRefused() {
 			l.Open = nil
@@ -171,14 +178,15 @@ func (s *sync) update(ctx context.Context, change func(*ledger) bool) error {
 // listed this way; events and the sweep bring those.
 func (s *sync) search(ctx context.Context, now time.Time) (outcome, error) {
 	l := &s.stored.Value
-	arns, err := s.Cluster.StartedBy(ctx, s.startedBy(s.key.UID, l.Attempts))
+	arns, err := s.Cluster.StartedBy(ctx, fargate.StartedBy(s.Deployment.Name, s.key.UID, l.Attempts))
 	if err != nil {
 		return outcome{}, callError{err}
 	}
 	if len(arns) > 0 {
 		return moved, s.recordTask(ctx, l.Attempts, fargate.Task{ARN: arns[0]})
 	}
-	if waited := now.Sub(l.Open.lastSent()); waited < visibilityLag {
+	if waited := now.Sub(l.Open.lastSent()); waited < fargate.VisibilityLag {
+		s.quiet = false // These wake-ups end with the lag.
 		return outcome{until: now.Add(max(waited, 2*time.Second))}, nil
 	}
 	l.Life.Lose("", "ECS never said whether it started the task, and sending the request again could run it twice", now)

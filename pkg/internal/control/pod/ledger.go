@@ -2,10 +2,7 @@ package pod
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -34,6 +31,10 @@ type ledger struct {
 	// NotBefore holds back the next RunTask; Refusals in a row set how long.
 	NotBefore time.Time `json:"notBefore,omitzero"`
 	Refusals  int       `json:"refusals,omitempty"`
+	// Rebuilt is set if the pod was made from its task, and so cannot be launched.
+	// AwaitsPod is set until that pod is stored.
+	Rebuilt   bool `json:"rebuilt,omitempty"`
+	AwaitsPod bool `json:"awaitsPod,omitempty"`
 	// ClosedAt is set when the pod has its final status, or is gone, and has no task.
 	ClosedAt time.Time `json:"closedAt,omitzero"`
 }
@@ -62,6 +63,10 @@ func (a *attempt) lastSent() time.Time { return a.Sends[len(a.Sends)-1].At }
 
 // adopt takes a record of attempt number's task, and reports whether it was news.
 func (l *ledger) adopt(number int, task fargate.Task) bool {
+	if number > l.Attempts && l.Life.End == nil { // The table was restored to before this attempt.
+		l.Attempts, l.Open = number, &attempt{Sends: []send{{At: task.CreatedAt}}}
+		l.Life.Task, l.Life.Ran = nil, false
+	}
 	if l.Open == nil || number != l.Attempts || l.Open.TaskARN != "" && l.Open.TaskARN != task.ARN {
 		return false
 	}
@@ -79,7 +84,7 @@ func (l *ledger) disowns(number int, task fargate.Task) bool {
 	if number == l.Attempts && l.Open != nil {
 		return l.Open.TaskARN != task.ARN
 	}
-	return number <= l.Attempts
+	return true
 }
 
 func (l *ledger) taskOver() bool { return l.Life.Task != nil && l.Life.Task.Over() }
@@ -99,15 +104,8 @@ func (c *Controller) loadLedger(ctx context.Context, uid types.UID) (*kv.Documen
 	return kv.Load[ledger](ctx, c.DB, kv.Key{Partition: ledgerPrefix + string(uid), Sort: "ledger"})
 }
 
-// startedBy is the only mark that both events and describes carry.
-func (c *Controller) startedBy(uid types.UID, number int) string {
-	return fmt.Sprintf("farpod/%s/%s/%d", c.Deployment.Name, uid, number)
-}
-
-// owner reverses startedBy. It is not ok for other people's tasks.
+// owner is not ok for other people's tasks.
 func (c *Controller) owner(task fargate.Task) (uid types.UID, number int, ok bool) {
-	rest, ours := strings.CutPrefix(task.StartedBy, "farpod/"+c.Deployment.Name+"/")
-	id, digits, _ := strings.Cut(rest, "/")
-	number, err := strconv.Atoi(digits)
-	return types.UID(id), number, ours && err == nil
+	uid, number, ok = fargate.Owner(c.Deployment.Name, task.StartedBy)
+	return uid, number, ok && task.Cluster() == c.Deployment.Cluster
 }

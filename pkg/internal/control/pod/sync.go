@@ -1,7 +1,6 @@
 package pod
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +27,8 @@ type sync struct {
 	pod    *corev1.Pod
 	stored *kv.Document[ledger]
 	events []rankedEvent
+	// quiet means that the next wake-up is another call's to send.
+	quiet bool
 }
 
 // outcome is the result of a step: go on at once, or rest until a time (zero: until something happens).
@@ -48,7 +49,10 @@ func (s *sync) run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("syncing pod %s/%s: %w", s.key.Namespace, s.key.Name, err)
 	}
-	s.WakeUps.Schedule(ctx, s.key, again)
+	// A clock that is a little behind makes a wake-up seem early.
+	if !s.quiet || again.Sub(s.Now()) < time.Second {
+		s.WakeUps.Schedule(ctx, s.key, again)
+	}
 	return nil
 }
 
@@ -66,11 +70,20 @@ func (s *sync) pass(ctx context.Context) (again time.Time, err error) {
 	if idle && (!s.stored.Exists() || !l.ClosedAt.IsZero()) {
 		return time.Time{}, s.release(ctx)
 	}
+	if s.pod == nil && l.Rebuilt && l.Open != nil && !l.taskOver() {
+		// The pod may have been stored since it was read.
+		if err := s.readPod(ctx); err != nil || s.pod == nil && l.AwaitsPod {
+			return time.Time{}, err
+		}
+		if s.pod != nil {
+			return time.Time{}, kv.ErrConflict
+		}
+	}
 	l.Namespace, l.Name = s.key.Namespace, s.key.Name
 
 	result := moved
 	for steps := 0; result.moved && err == nil && steps < maxSteps; steps++ {
-		result, err = s.step(ctx, time.Now())
+		result, err = s.step(ctx, s.Now())
 	}
 	if failed, ok := errors.AsType[callError](err); ok {
 		// The ledger is as stored, so what it knows is still worth telling.
@@ -115,7 +128,7 @@ func (s *sync) step(ctx context.Context, now time.Time) (outcome, error) {
 		return outcome{}, s.stop(ctx, stop)
 	case l.Open != nil && (stop != "" || now.Sub(l.Open.Sends[0].At) > replayWindow):
 		return s.search(ctx, now)
-	case stop != "":
+	case stop != "" || l.Rebuilt:
 		l.Life.Abandon(stop)
 		return moved, s.save(ctx)
 	case now.Before(l.NotBefore):
@@ -128,7 +141,11 @@ func (s *sync) step(ctx context.Context, now time.Time) (outcome, error) {
 	}
 }
 
-func (s *sync) save(ctx context.Context) error { return s.stored.Save(ctx, s.DB, s.stored.Value.due()) }
+func (s *sync) save(ctx context.Context) error {
+	err := s.stored.Save(ctx, s.DB, s.stored.Value.due())
+	s.quiet = s.quiet && err != nil
+	return err
+}
 
 func (s *sync) stop(ctx context.Context, reason string) error {
 	l := &s.stored.Value
@@ -169,7 +186,7 @@ func (s *sync) publish(ctx context.Context) error {
 	}
 	life := &s.stored.Value.Life
 	next := s.pod.DeepCopy()
-	next.Status, next.Spec.NodeName = life.Status(s.pod, time.Now()), cmp.Or(life.Node, s.pod.Spec.NodeName)
+	next.Status, next.Spec.NodeName = life.Status(s.pod, s.Deployment.InFamilyOrder(life.IP, life.IPv6), s.Now()), life.Node
 	if equality.Semantic.DeepEqual(next, s.pod) {
 		return nil
 	}
@@ -188,7 +205,7 @@ func (s *sync) close(ctx context.Context) error {
 	if err := s.release(ctx); err != nil {
 		return err
 	}
-	s.stored.Value.ClosedAt = time.Now()
+	s.stored.Value.ClosedAt = s.Now()
 	return s.save(ctx)
 }
 

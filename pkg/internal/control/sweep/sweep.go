@@ -5,89 +5,83 @@ package sweep
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
+	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/farpod/farpod/pkg/config"
 	"github.com/farpod/farpod/pkg/internal/control/namespace"
 	"github.com/farpod/farpod/pkg/internal/control/pod"
+	"github.com/farpod/farpod/pkg/internal/control/taskdef"
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/registry/kinds"
 	"github.com/farpod/farpod/pkg/internal/store"
+	"github.com/farpod/farpod/pkg/internal/store/kv"
 )
 
-const parallelism = 16
-
-// Sweep repairs what events missed, and tidies the store.
+// Sweep repairs what events missed, and collects what is no longer needed.
 type Sweep struct {
-	Cluster    *fargate.Cluster
-	Pods       *pod.Controller
-	Namespaces *namespace.Controller
-	// Expiring stores have a time to live. All is every store.
-	Expiring, All []*store.Store
+	Deployment  config.Deployment
+	DB          kv.Backend
+	Kinds       kinds.All
+	Cluster     *fargate.Cluster
+	Definitions taskdef.Registry
+	Pods        *pod.Controller
+	Namespaces  *namespace.Controller
+	Now         func() time.Time
 }
 
-// Run does everything it can, and returns all that failed.
+// Run does everything it can, and returns all that failed. Each stage has a
+// share of the time until ctx's deadline, so that a long one starves no other.
 func (s Sweep) Run(ctx context.Context) error {
-	seen, tasksErr := s.observeTasks(ctx)
-	return errors.Join(
-		tasksErr,
-		s.syncPods(ctx, seen),
-		s.syncNamespaces(ctx),
-		each(s.Expiring, func(objects *store.Store) error { return objects.Expire(ctx) }),
-		each(s.All, func(objects *store.Store) error { return objects.Maintain(ctx) }),
-	)
-}
-
-// observeTasks returns the ARNs that ECS described. Absence from a list proves
-// nothing, so a failed or partial listing only means more single describes.
-func (s Sweep) observeTasks(ctx context.Context) (map[string]bool, error) {
-	arns, listErr := s.Cluster.List(ctx)
-	tasks, describeErr := s.Cluster.Describe(ctx, arns)
-	seen := make(map[string]bool, len(tasks))
-	for _, task := range tasks {
-		seen[task.ARN] = true
+	p, err := loadProgress(ctx, s.DB)
+	if err != nil {
+		return err
 	}
-	return seen, errors.Join(listErr, describeErr, each(tasks, func(task fargate.Task) error { return s.Pods.Observe(ctx, task) }))
+	listed, tasksErr := s.sweepTasks(ctx, p.stage(0.5))
+	podsErr := s.syncPods(ctx, p.stage(0.7), listed)
+	return errors.Join(tasksErr, podsErr, s.collect(ctx, p.stage(0.8)), p.save(ctx), s.tidy(ctx))
 }
 
 // syncPods goes by ledgers, which outlive pods, and then by pods, which may have no ledger yet.
-func (s Sweep) syncPods(ctx context.Context, seen map[string]bool) error {
-	var mu sync.Mutex
-	synced := map[types.NamespacedName]bool{}
+func (s Sweep) syncPods(ctx context.Context, stage stage, listed map[string]bool) error {
+	var synced sync.Map
 	uids, launchesErr := s.Pods.Launches(ctx)
-	reviewErr := each(uids, func(uid types.UID) error {
-		pod, err := s.Pods.Review(ctx, uid, seen)
-		mu.Lock()
-		defer mu.Unlock()
-		synced[pod] = true
+	reviewErr := visitEach(stage, "launches", uids, func(uid types.UID) string { return string(uid) }, func(uid types.UID) error {
+		name, err := s.Pods.Review(ctx, uid, listed)
+		synced.Store(name, true)
 		return err
 	})
-	names, namesErr := s.Pods.Pods.Objects.Unfinished(ctx)
-	return errors.Join(launchesErr, reviewErr, namesErr, each(names, func(name types.NamespacedName) error {
-		if synced[name] {
-			return nil
-		}
+	names, namesErr := s.Kinds.Pods.Objects.Unfinished(ctx)
+	names = slices.DeleteFunc(names, func(name types.NamespacedName) bool { _, done := synced.Load(name); return done })
+	return errors.Join(launchesErr, reviewErr, namesErr, visitEach(stage, "pods", names, types.NamespacedName.String, func(name types.NamespacedName) error {
 		return s.Pods.Sync(ctx, wakeup.Key{Kind: wakeup.Pod, Namespace: name.Namespace, Name: name.Name})
 	}))
 }
 
-func (s Sweep) syncNamespaces(ctx context.Context) error {
-	names, err := s.Namespaces.Namespaces.Kind.Objects.Unfinished(ctx)
-	return errors.Join(err, each(names, func(name types.NamespacedName) error { return s.Namespaces.Sync(ctx, name.Name) }))
+func (s Sweep) collect(ctx context.Context, stage stage) error {
+	namespaces, err := s.Kinds.Namespaces.Kind.Objects.Unfinished(ctx)
+	err = errors.Join(err, visitEach(stage, "namespaces", namespaces, types.NamespacedName.String, func(name types.NamespacedName) error {
+		return s.Namespaces.Sync(ctx, name.Name)
+	}))
+	if hours := s.Deployment.PodRetentionHours; hours > 0 {
+		cutOff := s.Now().Add(-time.Duration(hours) * time.Hour)
+		old, oldErr := s.Kinds.Pods.Objects.FinishedBy(ctx, cutOff)
+		err = errors.Join(err, oldErr, visitEach(stage, "finished", old, types.NamespacedName.String, func(name types.NamespacedName) error {
+			return s.Kinds.Pods.Collect(ctx, name, cutOff)
+		}))
+	}
+	return err
 }
 
-// each visits every item in parallel. One failure does not stop the rest.
-func each[T any](items []T, visit func(T) error) error {
-	errs := make([]error, len(items))
-	var group errgroup.Group
-	group.SetLimit(parallelism)
-	for i, item := range items {
-		group.Go(func() error {
-			errs[i] = visit(item)
-			return nil
-		})
-	}
-	return errors.Join(group.Wait(), errors.Join(errs...))
+// tidy needs no saved place: what it has done is gone from its lists.
+func (s Sweep) tidy(ctx context.Context) error {
+	return errors.Join(
+		s.Definitions.Collect(ctx),
+		each(s.Kinds.Stores(), func(objects *store.Store) error { return objects.Maintain(ctx, s.Now()) }),
+		s.Kinds.Events.Objects.Expire(ctx),
+	)
 }

@@ -5,6 +5,7 @@ package taskdef
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/farpod/farpod/pkg/internal/delay"
@@ -12,22 +13,39 @@ import (
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 )
 
-// claimTime is how long others wait for one caller's registration.
-const claimTime = 10 * time.Second
+const (
+	// claimTime is how long others wait for one caller's registration.
+	claimTime = 10 * time.Second
+	// A definition is discarded a week after its last launch, which is noted once a day.
+	unusedTime   = 7 * 24 * time.Hour
+	noteInterval = 24 * time.Hour
+	// maxDiscards a sweep leaves the rate, which registering shares, to launches.
+	maxDiscards = 5
+
+	prefix = "definition#"
+	queue  = "definitions"
+)
 
 // Registry remembers definitions by family, which is a hash of their content.
 type Registry struct {
 	DB      kv.Backend
 	Cluster *fargate.Cluster
+	Now     func() time.Time
 }
 
 type entry struct {
 	ARN          string    `json:"arn,omitempty"`
 	ClaimedUntil time.Time `json:"claimedUntil,omitzero"`
+	UsedAt       time.Time `json:"usedAt,omitzero"`
+}
+
+func (r Registry) save(ctx context.Context, stored *kv.Document[entry]) error {
+	stored.Value.UsedAt = r.Now()
+	return stored.Save(ctx, r.DB, kv.Due{Queue: queue, At: stored.Value.UsedAt.Add(unusedTime + noteInterval)})
 }
 
 func (r Registry) load(ctx context.Context, family string) (*kv.Document[entry], error) {
-	return kv.Load[entry](ctx, r.DB, kv.Key{Partition: "definition#" + family, Sort: "definition"})
+	return kv.Load[entry](ctx, r.DB, kv.Key{Partition: prefix + family, Sort: "definition"})
 }
 
 // Ensure returns the definition's ARN, registering it if nobody has.
@@ -38,11 +56,14 @@ func (r Registry) Ensure(ctx context.Context, definition fargate.Definition) (st
 			return "", err
 		}
 		if stored.Value.ARN != "" {
+			if r.Now().Sub(stored.Value.UsedAt) > noteInterval {
+				_ = r.save(ctx, stored) // If it is discarded in use, RunTask says so and it is registered again.
+			}
 			return stored.Value.ARN, nil
 		}
-		if now := time.Now(); !now.Before(stored.Value.ClaimedUntil) {
+		if now := r.Now(); !now.Before(stored.Value.ClaimedUntil) {
 			stored.Value.ClaimedUntil = now.Add(claimTime)
-			if err := stored.Save(ctx, r.DB, kv.Due{}); err == nil {
+			if err := r.save(ctx, stored); err == nil {
 				return r.register(ctx, definition, stored)
 			} else if !errors.Is(err, kv.ErrConflict) {
 				return "", err
@@ -60,7 +81,7 @@ func (r Registry) register(ctx context.Context, definition fargate.Definition, c
 	defer cancel()
 	claim.Value = entry{ARN: arn}
 	// If this is lost the claim runs out, and the cost is one more revision.
-	_ = claim.Save(ctx, r.DB, kv.Due{})
+	_ = r.save(ctx, claim)
 	return arn, err
 }
 
@@ -71,7 +92,32 @@ func (r Registry) Forget(ctx context.Context, family, staleARN string) error {
 		return err
 	}
 	stored.Value = entry{}
-	if err := stored.Save(ctx, r.DB, kv.Due{}); !errors.Is(err, kv.ErrConflict) {
+	if err := r.save(ctx, stored); !errors.Is(err, kv.ErrConflict) {
+		return err
+	}
+	return nil
+}
+
+// Collect discards some of the definitions that have long gone unused.
+func (r Registry) Collect(ctx context.Context) error {
+	keys, err := r.DB.Due(ctx, queue, r.Now())
+	for _, key := range keys[:min(len(keys), maxDiscards)] {
+		err = errors.Join(err, r.discard(ctx, strings.TrimPrefix(key.Partition, prefix)))
+	}
+	return err
+}
+
+func (r Registry) discard(ctx context.Context, family string) error {
+	stored, err := r.load(ctx, family)
+	if err != nil || !stored.Exists() || r.Now().Sub(stored.Value.UsedAt) < unusedTime {
+		return err
+	}
+	if stored.Value.ARN != "" {
+		if err := r.Cluster.Discard(ctx, stored.Value.ARN); err != nil {
+			return errors.Join(err, r.save(ctx, stored)) // To the back of the queue, so that it blocks no other.
+		}
+	}
+	if err := stored.Delete(ctx, r.DB); !errors.Is(err, kv.ErrConflict) {
 		return err
 	}
 	return nil

@@ -36,13 +36,14 @@ type Key struct {
 type Queue struct {
 	Client *sqs.Client
 	URL    string
+	Now    func() time.Time
 	Log    *slog.Logger
 }
 
 // Schedule asks for key to be synced at about the given time; never, if that is
 // zero. It works after ctx has ended, since running out of time is a reason to call it.
 func (q Queue) Schedule(ctx context.Context, key Key, at time.Time) {
-	wait := time.Until(at)
+	wait := at.Sub(q.Now())
 	if at.IsZero() || wait > horizon {
 		return
 	}

@@ -63,8 +63,8 @@ type pair struct {
 
 type definition struct {
 	definitionRequest
-	Revision int
-	Inactive bool
+	Revision          int
+	Inactive, Deleted bool
 	// Sent is the request as it came, for describes.
 	Sent map[string]json.RawMessage
 }
@@ -74,6 +74,9 @@ func (d *definition) arn() string {
 }
 
 func (d *definition) status() string {
+	if d.Deleted {
+		return "DELETE_IN_PROGRESS"
+	}
 	if d.Inactive {
 		return "INACTIVE"
 	}
@@ -143,6 +146,20 @@ func (a *AWS) deregister(in definitionName, c call) (definitionReply, error) {
 		}
 	}
 	return a.describeDefinition(in, c)
+}
+
+func (a *AWS) deleteDefinitions(in struct{ TaskDefinitions []string }, _ call) (struct{}, error) {
+	for _, name := range in.TaskDefinitions {
+		d := a.findDefinition(name)
+		if d == nil || !d.Inactive {
+			return struct{}{}, refuse("ClientException", "The task definition must exist and be deregistered first.")
+		}
+		d.Deleted = true
+		if err := a.saveDefinition(d); err != nil {
+			return struct{}{}, err
+		}
+	}
+	return struct{}{}, nil
 }
 
 type paging struct {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/farpod/farpod/pkg/internal/local/runner"
@@ -89,8 +88,7 @@ func (d *driver) drive(ctx context.Context) {
 	d.change(d.task, func(v *taskView) {
 		if v.LastStatus == "PROVISIONING" {
 			v.LastStatus, v.PullStartedAt, v.Attachments[0].Status = pending, now(), "ATTACHED"
-			address := fmt.Sprintf("10.0.%d.%d", d.task.Address/250%256, 4+d.task.Address%250)
-			v.Attachments[0].Details = append(v.Attachments[0].Details, pair{"privateIPv4Address", address})
+			v.Attachments[0].Details = append(v.Attachments[0].Details, pair{"privateIPv4Address", d.task.address()})
 		}
 	})
 	sandbox, err := d.options.Runtime.Prepare(ctx, d.plan)

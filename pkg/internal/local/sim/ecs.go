@@ -18,15 +18,6 @@ import (
 // memory is how long ECS keeps a stopped task and its client token.
 const memory = time.Hour
 
-type inCluster struct{ Cluster string }
-
-func (in inCluster) check() error {
-	if in.Cluster != Cluster && in.Cluster != arn("cluster/"+Cluster) {
-		return refuse("ClusterNotFoundException", "Cluster not found.")
-	}
-	return nil
-}
-
 type runRequest struct {
 	inCluster
 	TaskDefinition, ClientToken, StartedBy, LaunchType string
@@ -64,7 +55,7 @@ type tasksReply struct {
 }
 
 func (a *AWS) runTask(in runRequest, c call) (tasksReply, error) {
-	if err := in.check(); err != nil {
+	if err := a.check(in.inCluster); err != nil {
 		return tasksReply{}, err
 	}
 	fingerprint := fmt.Sprintf("%x", sha256.Sum256(c.body))
@@ -91,6 +82,9 @@ func (a *AWS) runTask(in runRequest, c call) (tasksReply, error) {
 	if t.Failure == "" {
 		t.Address = a.addresses + 1
 		t.View = provisioning(in, d)
+		if a.options.Hidden != nil {
+			t.hiddenUntil = time.Now().Add(a.options.Hidden())
+		}
 		if err := a.commit(t); err != nil {
 			return tasksReply{}, err
 		}
@@ -102,8 +96,8 @@ func (a *AWS) runTask(in runRequest, c call) (tasksReply, error) {
 
 func provisioning(in runRequest, d *definition) taskView {
 	view := taskView{
-		TaskARN:    arn("task/" + Cluster + "/" + strings.ReplaceAll(uuid.NewString(), "-", "")),
-		ClusterARN: arn("cluster/" + Cluster), TaskDefinitionARN: d.arn(), LastStatus: "PROVISIONING", DesiredStatus: running,
+		TaskARN:    arn("task/" + in.name() + "/" + strings.ReplaceAll(uuid.NewString(), "-", "")),
+		ClusterARN: arn("cluster/" + in.name()), TaskDefinitionARN: d.arn(), LastStatus: "PROVISIONING", DesiredStatus: running,
 		LaunchType: in.LaunchType, AvailabilityZone: Region + "a", CPU: d.CPU, Memory: d.Memory,
 		Group: "family:" + d.Family, StartedBy: in.StartedBy, CreatedAt: now(), Overrides: in.Overrides,
 		Attachments: []attachment{{
@@ -111,6 +105,10 @@ func provisioning(in runRequest, d *definition) taskView {
 			Details: []pair{{"subnetId", in.NetworkConfiguration.AwsvpcConfiguration.Subnets[0]}},
 		}},
 	}
+	if d.RuntimePlatform != nil {
+		view.Attributes = []pair{{"ecs.cpu-architecture", strings.ToLower(d.RuntimePlatform.CPUArchitecture)}}
+	}
+	view.EphemeralStorage = d.Sent["ephemeralStorage"]
 	for _, c := range d.Containers {
 		view.Containers = append(view.Containers, containerView{Name: c.Name, Image: c.Image, LastStatus: pending})
 	}
@@ -152,7 +150,7 @@ func (a *AWS) forgotten(t *task) bool {
 }
 
 func (a *AWS) findTask(idOrARN string) *task {
-	if t := a.tasks[strings.TrimPrefix(idOrARN, arn("task/"+Cluster+"/"))]; t != nil && !a.forgotten(t) {
+	if t := a.tasks[idOrARN[strings.LastIndex(idOrARN, "/")+1:]]; t != nil && !a.forgotten(t) {
 		return t
 	}
 	return nil
@@ -168,11 +166,11 @@ type stopReply struct {
 }
 
 func (a *AWS) stopTask(in stopRequest, _ call) (stopReply, error) {
-	if err := in.check(); err != nil {
+	if err := a.check(in.inCluster); err != nil {
 		return stopReply{}, err
 	}
 	t := a.findTask(in.Task)
-	if t == nil || len(in.Reason) > 255 {
+	if t == nil || !t.in(in.inCluster) || len(in.Reason) > 255 {
 		return stopReply{}, refuse("InvalidParameterException", "The referenced task was not found, or the reason is too long.")
 	}
 	t.Tags = nil
@@ -212,7 +210,7 @@ func (a *AWS) describeTasks(in describeRequest, _ call) (tasksReply, error) {
 	}
 	for _, name := range in.Tasks {
 		t := a.findTask(name)
-		if t == nil {
+		if t == nil || !t.visibleIn(in.inCluster) {
 			reply.Failures = append(reply.Failures, failure{ARN: name, Reason: "MISSING"})
 			continue
 		}
@@ -222,7 +220,7 @@ func (a *AWS) describeTasks(in describeRequest, _ call) (tasksReply, error) {
 		}
 		reply.Tasks = append(reply.Tasks, view)
 	}
-	return reply, in.check()
+	return reply, a.check(in.inCluster)
 }
 
 type listRequest struct {
@@ -237,7 +235,7 @@ type listReply struct {
 }
 
 func (a *AWS) listTasks(in listRequest, _ call) (out listReply, err error) {
-	if err := in.check(); err != nil {
+	if err := a.check(in.inCluster); err != nil {
 		return out, err
 	}
 	if in.StartedBy != "" && in.DesiredStatus+in.Family != "" {
@@ -252,7 +250,7 @@ func (a *AWS) listTasks(in listRequest, _ call) (out listReply, err error) {
 			if err := a.persist(remove(kv.Key{Partition: taskPartition, Sort: id})); err != nil {
 				return out, err
 			}
-		} else if v.DesiredStatus == cmp.Or(in.DesiredStatus, running) && v.StartedBy == cmp.Or(in.StartedBy, v.StartedBy) &&
+		} else if t.visibleIn(in.inCluster) && v.DesiredStatus == cmp.Or(in.DesiredStatus, running) && v.StartedBy == cmp.Or(in.StartedBy, v.StartedBy) &&
 			(in.Family == "" || v.Group == "family:"+in.Family) {
 			arns = append(arns, v.TaskARN)
 		}

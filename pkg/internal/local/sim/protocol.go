@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -77,6 +78,10 @@ var operations = map[string]operation{
 	ecsTarget + "DescribeTaskDefinition":   typed((*AWS).describeDefinition),
 	ecsTarget + "DeregisterTaskDefinition": typed((*AWS).deregister),
 	ecsTarget + "ListTaskDefinitions":      typed((*AWS).listDefinitions),
+	ecsTarget + "DeleteTaskDefinitions":    typed((*AWS).deleteDefinitions),
+	ecsTarget + "CreateCluster":            typed((*AWS).createCluster),
+	ecsTarget + "DeleteCluster":            typed((*AWS).deleteCluster),
+	ecsTarget + "ListClusters":             typed((*AWS).listClusters),
 	ecsTarget + "RunTask":                  typed((*AWS).runTask),
 	ecsTarget + "StopTask":                 typed((*AWS).stopTask),
 	ecsTarget + "DescribeTasks":            typed((*AWS).describeTasks),
@@ -125,6 +130,11 @@ func (a *AWS) dispatch(r *http.Request) ([]byte, error) {
 		return nil, &apiError{Type: "UnrecognizedClientException", Message: "The request is not signed with the keys in aws.env.", status: http.StatusForbidden}
 	}
 	target := r.Header.Get("X-Amz-Target")
+	if target == "" {
+		if form, _ := url.ParseQuery(string(body)); form.Get("Action") == "DescribeNetworkInterfaces" {
+			return a.describeInterfaces(form)
+		}
+	}
 	handle, ok := operations[target]
 	if !ok {
 		return nil, refuse("UnknownOperationException", "farpod's simulator does not implement %q.", target)

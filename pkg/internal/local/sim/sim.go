@@ -1,10 +1,11 @@
 // Package sim is a simulated AWS that speaks the JSON wire protocols to the real
-// SDK clients: ECS on Fargate, CloudWatch Logs' GetLogEvents and SQS's
-// SendMessage. It enforces AWS's documented sizes, names, limits, client tokens,
+// SDK clients: ECS on Fargate, CloudWatch Logs' GetLogEvents, SQS's
+// SendMessage and EC2's DescribeNetworkInterfaces.
+// It enforces AWS's documented sizes, names, limits, client tokens,
 // versions, essential and dependsOn. It is not evidence about real AWS.
 //
-// It leaves out: IAM, other clusters, services, capacity providers, quotas,
-// eventual consistency, health checks, restart policies, secrets, EFS, CPU
+// It leaves out: IAM, services, capacity providers, quotas,
+// health checks, restart policies, secrets, EFS, CPU
 // architecture, disk limits, log delay, and real addresses. Its types are its
 // own, so that a mistake in farpod's requests is not repeated here.
 package sim
@@ -50,7 +51,9 @@ type Options struct {
 	// Fault, for tests, may make a call fail. Throttle applies ECS's and Logs' published rates.
 	Fault    func(operation string) Fault
 	Throttle bool
-	Log      *slog.Logger
+	// Hidden, for tests, says how long a new task is missing from lists and describes.
+	Hidden func() time.Duration
+	Log    *slog.Logger
 }
 
 // AWS is the simulator, and an http.Handler.
@@ -64,6 +67,7 @@ type AWS struct {
 	running sync.WaitGroup
 
 	mu          sync.Mutex
+	clusters    map[string]bool
 	definitions map[string][]*definition
 	tasks       map[string]*task
 	tokens      map[string]*task
@@ -74,6 +78,7 @@ type AWS struct {
 func Open(ctx context.Context, options Options) (*AWS, error) {
 	a := &AWS{
 		options: options, limiters: publishedRates(), opened: time.Now(),
+		clusters:    map[string]bool{Cluster: true},
 		definitions: map[string][]*definition{}, tasks: map[string]*task{}, tokens: map[string]*task{},
 	}
 	a.closing, a.close = context.WithCancel(context.WithoutCancel(ctx))
@@ -81,7 +86,8 @@ func Open(ctx context.Context, options Options) (*AWS, error) {
 	defer a.mu.Unlock()
 	err := loadAll(ctx, options.DB, definitionPartition, func(d *definition) { a.definitions[d.Family] = append(a.definitions[d.Family], d) })
 	if err == nil {
-		err = errors.Join(loadAll(ctx, options.DB, taskPartition, a.restore), a.expireLogs(ctx))
+		err = errors.Join(loadAll(ctx, options.DB, clusterPartition, func(name *string) { a.clusters[*name] = true }),
+			loadAll(ctx, options.DB, taskPartition, a.restore), a.expireLogs(ctx))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("loading the simulator's state: %w", err)

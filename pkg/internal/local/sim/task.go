@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -48,6 +49,8 @@ type taskView struct {
 	StoppingAt         epoch           `json:"stoppingAt,omitempty"`
 	ExecutionStoppedAt epoch           `json:"executionStoppedAt,omitempty"`
 	StoppedAt          epoch           `json:"stoppedAt,omitempty"`
+	Attributes         []pair          `json:"attributes,omitempty"`
+	EphemeralStorage   json.RawMessage `json:"ephemeralStorage,omitempty"`
 	Attachments        []attachment    `json:"attachments,omitempty"`
 	Containers         []containerView `json:"containers,omitempty"`
 	Overrides          json.RawMessage `json:"overrides,omitempty"`
@@ -87,7 +90,14 @@ type task struct {
 	// Secret is the path through which the task reaches its own endpoints.
 	Secret string
 
-	stop context.CancelFunc
+	stop        context.CancelFunc
+	hiddenUntil time.Time
+}
+
+func (t *task) address() string { return fmt.Sprintf("10.0.%d.%d", t.Address/250%256, 4+t.Address%250) }
+
+func (t *task) visibleIn(cluster inCluster) bool {
+	return t.in(cluster) && !time.Now().Before(t.hiddenUntil)
 }
 
 func (t *task) id() string { return t.View.TaskARN[strings.LastIndex(t.View.TaskARN, "/")+1:] }

@@ -12,6 +12,7 @@ import (
 	"github.com/farpod/farpod/pkg/internal/registry/namespace"
 	"github.com/farpod/farpod/pkg/internal/registry/pod"
 	"github.com/farpod/farpod/pkg/internal/registry/secret"
+	"github.com/farpod/farpod/pkg/internal/registry/task"
 	"github.com/farpod/farpod/pkg/internal/store"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 )
@@ -23,6 +24,7 @@ type All struct {
 	ConfigMaps *registry.REST[*corev1.ConfigMap]
 	Secrets    *registry.REST[*corev1.Secret]
 	Events     *event.REST
+	Tasks      *task.REST
 }
 
 // New builds the registries. It makes no call.
@@ -33,10 +35,11 @@ func New(db kv.Backend, deployment config.Deployment) All {
 		ConfigMaps: configmap.New(db),
 		Secrets:    secret.New(db),
 		Events:     event.New(db),
+		Tasks:      task.New(db),
 	}
 }
 
 // Stores returns the storage beneath each kind.
 func (a All) Stores() []*store.Store {
-	return []*store.Store{a.Pods.Objects, a.Namespaces.Kind.Objects, a.ConfigMaps.Objects, a.Secrets.Objects, a.Events.Objects}
+	return []*store.Store{a.Pods.Objects, a.Namespaces.Kind.Objects, a.ConfigMaps.Objects, a.Secrets.Objects, a.Events.Objects, a.Tasks.Kind.Objects}
 }

@@ -96,18 +96,23 @@ func validate(ns *corev1.Namespace) field.ErrorList {
 }
 
 // EnsureBuiltIn creates the namespaces that always exist, if this is the first use of the table.
-func (r *REST) EnsureBuiltIn(ctx context.Context) error {
-	ctx = r.Kind.In(ctx, "")
+func (r *REST) EnsureBuiltIn(ctx context.Context) (err error) {
 	for _, name := range builtIn {
-		_, err := r.Kind.Lookup(ctx, "", name)
-		if apierrors.IsNotFound(err) {
-			_, err = r.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, rest.ValidateAllObjectFunc, &metav1.CreateOptions{})
-		}
-		if err != nil && !apierrors.IsAlreadyExists(err) {
-			return err
-		}
+		err = errors.Join(err, r.Ensure(ctx, name))
 	}
-	return nil
+	return err
+}
+
+// Ensure creates a namespace unless it exists.
+func (r *REST) Ensure(ctx context.Context, name string) error {
+	_, err := r.Kind.Lookup(ctx, "", name)
+	if apierrors.IsNotFound(err) {
+		_, err = r.Create(r.Kind.In(ctx, ""), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, rest.ValidateAllObjectFunc, &metav1.CreateOptions{})
+	}
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
 }
 
 // Delete implements rest.GracefulDeleter. It marks the namespace, which goes once it has been emptied.

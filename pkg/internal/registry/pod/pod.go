@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -42,6 +41,7 @@ func New(db kv.Backend, deployment config.Deployment) *REST {
 		Columns:    columns,
 		Cells:      cells,
 		Unfinished: unfinished,
+		FinishedAt: finishedAt,
 		CheckSize:  checkSize,
 	})
 	pods.ReturnDeletedObject = true
@@ -59,8 +59,11 @@ func (r *REST) Categories() []string { return []string{"all"} }
 // Gated reports whether the pod must not be launched yet.
 func Gated(pod *corev1.Pod) bool { return len(pod.Spec.SchedulingGates) > 0 }
 
-// Terminating reports whether the pod was deleted and waits for its task to stop.
-func Terminating(pod *corev1.Pod) bool { return ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 0 }
+// Terminating reports whether the pod was deleted and it is for us to remove it. With no grace
+// period left and no finalizer, a forced delete has died between its two writes.
+func Terminating(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil && (ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 0 || len(pod.Finalizers) == 0)
+}
 
 func unfinished(pod *corev1.Pod) bool {
 	return Terminating(pod) || !Gated(pod) && !podstatus.Final(pod.Status.Phase)
@@ -82,7 +85,7 @@ func selectable(pod *corev1.Pod) fields.Set {
 // Create implements rest.Creater.
 func (r *REST) Create(ctx context.Context, obj runtime.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
 	out, err := r.REST.Create(ctx, obj, validate, options)
-	r.notify(ctx, out, options.DryRun)
+	r.notify(ctx, out, err, options.DryRun)
 	return out, err
 }
 
@@ -100,7 +103,7 @@ func (r *REST) Update(ctx context.Context, name string, info rest.UpdatedObjectI
 	}
 	out, created, err := r.REST.Update(ctx, name, info, validateCreate, compare, forceCreate, options)
 	if created || specChanged {
-		r.notify(ctx, out, options.DryRun)
+		r.notify(ctx, out, err, options.DryRun)
 	}
 	return out, created, err
 }
@@ -108,7 +111,7 @@ func (r *REST) Update(ctx context.Context, name string, info rest.UpdatedObjectI
 // Delete implements rest.GracefulDeleter.
 func (r *REST) Delete(ctx context.Context, name string, validate rest.ValidateObjectFunc, options *metav1.DeleteOptions) (runtime.Object, bool, error) {
 	out, gone, err := r.REST.Delete(ctx, name, validate, options)
-	r.notify(ctx, out, options.DryRun)
+	r.notify(ctx, out, err, options.DryRun)
 	return out, gone, err
 }
 
@@ -117,11 +120,11 @@ func (r *REST) DeleteCollection(ctx context.Context, validate rest.ValidateObjec
 	selection *metainternal.ListOptions,
 ) (runtime.Object, error) {
 	out, err := r.REST.DeleteCollection(ctx, validate, options, selection)
-	r.notify(ctx, out, options.DryRun)
+	r.notify(ctx, out, err, options.DryRun)
 	return out, err
 }
 
-func (r *REST) notify(ctx context.Context, written runtime.Object, dryRun []string) {
+func (r *REST) notify(ctx context.Context, written runtime.Object, err error, dryRun []string) {
 	var pods []*corev1.Pod
 	switch written := written.(type) {
 	case *corev1.Pod:
@@ -132,26 +135,7 @@ func (r *REST) notify(ctx context.Context, written runtime.Object, dryRun []stri
 		}
 	}
 	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return Gated(pod) || podstatus.Final(pod.Status.Phase) })
-	if len(pods) > 0 && len(dryRun) == 0 {
+	if err == nil && len(pods) > 0 && len(dryRun) == 0 {
 		r.Changed(ctx, pods)
 	}
-}
-
-// Report stores the status and node name that the controller put in pod. It is
-// a conflict if the pod has changed since it was read.
-func (r *REST) Report(ctx context.Context, pod *corev1.Pod) error {
-	_, _, err := r.control.Update(r.In(ctx, pod.Namespace), pod.Name, rest.DefaultUpdatedObjectInfo(pod),
-		rest.ValidateAllObjectFunc, rest.ValidateAllObjectUpdateFunc, false, &metav1.UpdateOptions{})
-	return err
-}
-
-// Release ends the grace period of a deleted pod whose task has stopped.
-func (r *REST) Release(ctx context.Context, pod *corev1.Pod) error {
-	options := metav1.NewDeleteOptions(0)
-	options.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
-	_, _, err := r.control.Delete(r.In(ctx, pod.Namespace), pod.Name, rest.ValidateAllObjectFunc, options)
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return nil
-	}
-	return err
 }

@@ -21,8 +21,11 @@ import (
 // capacityAnnotation shows the Fargate size, under the name that EKS uses.
 const capacityAnnotation = "CapacityProvisioned"
 
-// maxBytes leaves 60 KiB of the store's limit for the status.
-const maxBytes = 320 << 10
+const (
+	// maxBytes leaves 60 KiB of the store's limit for the status, of which a client may fill only part.
+	maxBytes              = 320 << 10
+	maxWrittenStatusBytes = 16 << 10
+)
 
 var (
 	specPath  = field.NewPath("spec")
@@ -106,6 +109,9 @@ var statusRules = registry.Rules[*corev1.Pod]{
 	ValidateUpdate: func(pod, old *corev1.Pod) field.ErrorList {
 		if pod.Status.Phase != old.Status.Phase {
 			return field.ErrorList{field.Forbidden(phasePath, "the phase follows the pod's task; delete the pod to stop it")}
+		}
+		if size := pod.Status.Size(); size > max(maxWrittenStatusBytes, old.Status.Size()) {
+			return field.ErrorList{field.TooLong(field.NewPath("status"), "", maxWrittenStatusBytes)}
 		}
 		return nil
 	},

@@ -14,8 +14,6 @@ import (
 	"github.com/farpod/farpod/pkg/internal/registry"
 )
 
-const none = "<none>"
-
 var columns = []metav1.TableColumnDefinition{
 	registry.NameColumn, registry.Column("Ready"), registry.Column("Status"), registry.Column("Restarts"), registry.Column("Age"),
 	registry.WideColumn("IP"), registry.WideColumn("Node"), registry.WideColumn("Nominated Node"), registry.WideColumn("Readiness Gates"),
@@ -30,7 +28,7 @@ func cells(pod *corev1.Pod) []any {
 	}
 	return []any{
 		pod.Name, fmt.Sprintf("%d/%d", ready, len(pod.Spec.Containers)), Summary(pod), restarts(pod), registry.Age(pod.CreationTimestamp.Time),
-		cmp.Or(pod.Status.PodIP, none), cmp.Or(pod.Spec.NodeName, none), none, none,
+		cmp.Or(pod.Status.PodIP, registry.None), cmp.Or(pod.Spec.NodeName, registry.None), registry.None, registry.None,
 	}
 }
 

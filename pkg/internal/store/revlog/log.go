@@ -97,9 +97,9 @@ func (l *Log) Get(ctx context.Context, key string) (Record, error) {
 }
 
 // Commit writes r if its key is still at r.Prev, and returns its revision.
-// kv.ErrConflict means that it was certainly not written. A non-zero due puts
-// the key among those that Due returns from then on.
-func (l *Log) Commit(ctx context.Context, r Record, due time.Time) (int64, error) {
+// kv.ErrConflict means that it was certainly not written. due is the key's place
+// in the sparse index.
+func (l *Log) Commit(ctx context.Context, r Record, due kv.Due) (int64, error) {
 	if len(r.Key) > maxKeyBytes {
 		return 0, fmt.Errorf("key of %d bytes is longer than %d", len(r.Key), maxKeyBytes)
 	}
@@ -109,10 +109,7 @@ func (l *Log) Commit(ctx context.Context, r Record, due time.Time) (int64, error
 	}
 	defer l.notify()
 	rev, value := firstRev+count, r.encode()
-	object := kv.Write{Item: kv.Item{Key: l.objectKey(r.Key), Version: rev, Value: value}, IfVersion: r.Prev}
-	if !due.IsZero() {
-		object.Due = kv.Due{Queue: l.resource, At: due}
-	}
+	object := kv.Write{Item: kv.Item{Key: l.objectKey(r.Key), Version: rev, Value: value}, IfVersion: r.Prev, Due: due}
 	writeErr := l.db.Write(ctx, object, kv.Write{Item: kv.Item{Key: l.slotKey(rev), Version: rev, Value: value}})
 	if writeErr == nil {
 		return rev, nil
@@ -134,9 +131,9 @@ func (l *Log) Commit(ctx context.Context, r Record, due time.Time) (int64, error
 	}
 }
 
-// Due returns the keys whose due time has come.
-func (l *Log) Due(ctx context.Context, now time.Time) ([]string, error) {
-	found, err := l.db.Due(ctx, l.resource, now)
+// Due returns the keys of a queue whose due time has come.
+func (l *Log) Due(ctx context.Context, queue string, now time.Time) ([]string, error) {
+	found, err := l.db.Due(ctx, queue, now)
 	keys := make([]string, len(found))
 	for i, key := range found {
 		keys[i] = key.Sort

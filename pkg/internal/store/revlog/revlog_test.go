@@ -78,7 +78,7 @@ func (f fixture) try(key, value string) (int64, error) {
 	} else if !current.Live() {
 		r.Op = Create
 	}
-	return f.Commit(f.Context(), r, time.Time{})
+	return f.Commit(f.Context(), r, kv.Due{})
 }
 
 func (f fixture) set(key, value string) int64 { return must(f.try(key, value)) }
@@ -114,7 +114,7 @@ func (f fixture) maintain() {
 func TestFailedWriterFillsItsOwnSlot(t *testing.T) {
 	run(t, func(f fixture) {
 		f.set("k", "a")
-		if _, err := f.Commit(f.Context(), Record{Key: "k", Op: Create}, time.Time{}); !errors.Is(err, kv.ErrConflict) {
+		if _, err := f.Commit(f.Context(), Record{Key: "k", Op: Create}, kv.Due{}); !errors.Is(err, kv.ErrConflict) {
 			f.Fatalf("got %v, want a conflict", err)
 		}
 		began := time.Now()
@@ -250,7 +250,7 @@ func TestCompactionLeavesOneEntryForEachLiveKey(t *testing.T) {
 		}
 		f.set("k2", "a")
 		f.set("k2", "")
-		_, _ = f.Commit(f.Context(), Record{Key: "k1", Op: Create}, time.Time{})
+		_, _ = f.Commit(f.Context(), Record{Key: "k1", Op: Create}, kv.Due{})
 		for range 2 {
 			f.maintain()
 			time.Sleep(longestInvocation)

@@ -28,6 +28,7 @@ import (
 	"github.com/farpod/farpod/pkg/internal/api/openapi"
 	"github.com/farpod/farpod/pkg/internal/registry"
 	"github.com/farpod/farpod/pkg/internal/registry/kinds"
+	"github.com/farpod/farpod/pkg/internal/registry/node"
 )
 
 // definitions is set by the file that ./run generates.
@@ -48,7 +49,7 @@ func main() {
 }
 
 func generate(dir string) error {
-	routes, err := api.Server{Kinds: kinds.New(nil, config.Deployment{})}.Routes()
+	routes, err := api.Server{Kinds: kinds.New(nil, config.Deployment{}), Nodes: &node.REST{}}.Routes()
 	if err != nil {
 		return err
 	}

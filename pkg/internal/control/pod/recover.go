@@ -1,0 +1,68 @@
+package pod
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/translate"
+)
+
+// recoverPod gives a pod to a running task of ours that the table knows nothing of,
+// as after the table was lost or restored. The ledger is written first, and marked,
+// so that Sync neither launches the pod again nor stops a task that has no pod yet.
+func (c *Controller) recoverPod(ctx context.Context, uid types.UID, number int, task fargate.Task) error {
+	tags, err := c.Cluster.Tags(ctx, task.ARN)
+	if err != nil {
+		return err
+	}
+	namespace, name := tags[fargate.NamespaceTag], tags[fargate.NameTag]
+	if tags[fargate.DeploymentTag] != c.Deployment.Name || namespace == "" || name == "" {
+		return nil // Someone else's, whatever its startedBy says.
+	}
+	stored, err := c.loadLedger(ctx, uid)
+	if err != nil {
+		return err
+	}
+	l := &stored.Value
+	if !stored.Exists() {
+		existing, err := c.Pods.Lookup(ctx, namespace, name)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		// A restored table can hold the pod from before its launch.
+		restored := err == nil && existing.UID == uid
+		if err == nil && !restored {
+			name = strings.TrimRight(name[:min(len(name), 200)], "-.") + "-recovered-" + task.ID()
+		}
+		*l = ledger{Namespace: namespace, Name: name, Rebuilt: !restored, AwaitsPod: !restored}
+		l.adopt(number, task)
+		if err := stored.Save(ctx, c.DB, l.due()); err != nil {
+			return err
+		}
+	}
+	if !l.AwaitsPod {
+		return nil
+	}
+
+	definition, err := c.Cluster.Definition(ctx, task.DefinitionARN)
+	if err != nil {
+		return err
+	}
+	pod := &corev1.Pod{Spec: translate.Outline(definition)}
+	pod.Namespace, pod.Name, pod.UID = l.Namespace, l.Name, uid
+	if err := c.Namespaces.Ensure(ctx, pod.Namespace); err != nil {
+		return err
+	}
+	if err := c.Pods.Recover(ctx, pod, task.ARN); err != nil {
+		return fmt.Errorf("recovering pod %s/%s from %s: %w", pod.Namespace, pod.Name, task.ARN, err)
+	}
+	c.Log.WarnContext(ctx, "pod recovered from its task", "namespace", pod.Namespace, "pod", pod.Name, "task", task.ARN)
+	_, err = c.amend(ctx, uid, func(l *ledger) bool { l.AwaitsPod = false; return true })
+	return err
+}

@@ -1,0 +1,87 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/farpod/farpod/pkg/config"
+	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/registry/task"
+)
+
+// sweepTasks brings the task records up to date. It returns the ARNs that our
+// own cluster lists, or nil if that listing was not complete.
+func (s Sweep) sweepTasks(ctx context.Context, stage stage) (ours map[string]bool, err error) {
+	// The records are read first, so that one stored after the listing is not taken for forgotten.
+	index, indexErr := s.Kinds.Tasks.Index(ctx)
+	names, namesErr := s.clusters(ctx)
+	names = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(names, maps.Keys(index)))))
+	err = each(names, func(name string) error {
+		listed, err := s.sweepCluster(ctx, stage, name, index[name])
+		if name == s.Deployment.Cluster {
+			ours = listed
+		}
+		if err != nil {
+			return fmt.Errorf("cluster %s: %w", name, err)
+		}
+		return nil
+	})
+	return ours, errors.Join(indexErr, namesErr, err)
+}
+
+func (s Sweep) clusters(ctx context.Context) (names []string, err error) {
+	if slices.Contains(s.Deployment.WatchClusters, config.AllClusters) {
+		names, err = s.Cluster.Siblings(ctx)
+	} else {
+		names = slices.Clone(s.Deployment.WatchClusters)
+	}
+	return append(names, s.Deployment.Cluster), err
+}
+
+func (s Sweep) sweepCluster(ctx context.Context, stage stage, name string, known map[string]task.Known) (listed map[string]bool, err error) {
+	cluster := s.Cluster.Sibling(name)
+	var arns []string
+	if s.Deployment.Watches(name) {
+		arns, err = cluster.List(ctx)
+	}
+	if !s.Deployment.Watches(name) || fargate.IsClusterGone(err) {
+		dropErr := visitEach(stage, "tasks/"+name, slices.Collect(maps.Values(known)), task.Known.ID, func(k task.Known) error {
+			return s.Kinds.Tasks.Drop(ctx, k)
+		})
+		if name != s.Deployment.Cluster {
+			return nil, dropErr
+		}
+		return nil, errors.Join(err, dropErr)
+	}
+	// Only after a complete listing are the unlisted asked after, and only ECS's "missing" drops one.
+	if err == nil {
+		listed = make(map[string]bool, len(arns))
+		for _, arn := range arns {
+			listed[arn] = true
+		}
+		for arn := range known {
+			if !listed[arn] {
+				arns = append(arns, arn)
+			}
+		}
+	}
+	return listed, errors.Join(err, visitBatches(stage, "tasks/"+name, arns, func(arn string) string { return arn }, func(batch []string) error {
+		tasks, missing, err := cluster.Describe(ctx, batch)
+		missing = slices.DeleteFunc(missing, func(arn string) bool {
+			return listed == nil || listed[arn] || s.Now().Sub(known[arn].Since) < fargate.VisibilityLag
+		})
+		return errors.Join(err,
+			each(tasks, func(t fargate.Task) error { return s.observe(ctx, t, known) }),
+			each(missing, func(arn string) error { return s.Kinds.Tasks.Drop(ctx, known[arn]) }))
+	}))
+}
+
+func (s Sweep) observe(ctx context.Context, t fargate.Task, known map[string]task.Known) (err error) {
+	if stored, ok := known[t.ARN]; !ok || t.NewerThan(stored.Task) {
+		_, err = s.Kinds.Tasks.Put(ctx, t)
+	}
+	return errors.Join(err, s.Pods.Observe(ctx, t))
+}

@@ -1,0 +1,86 @@
+package node
+
+import (
+	"cmp"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farpod/farpod/pkg/internal/apis/v1alpha1"
+	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/registry"
+)
+
+// hasNode reports whether a task is a pod's, and holds its address.
+func (r *REST) hasNode(t *v1alpha1.Task) bool {
+	_, _, ours := fargate.Owner(r.Deployment.Name, t.Spec.StartedBy)
+	return ours && t.Spec.Cluster == r.Deployment.Cluster && t.Status.IPv4 != "" && !fargate.Task{LastStatus: t.Status.LastStatus}.Over()
+}
+
+func (r *REST) meta(t *v1alpha1.Task) metav1.ObjectMeta {
+	meta := t.ObjectMeta
+	if t.Name == "" { // A watch's bookmark.
+		return meta
+	}
+	meta.Name = fargate.NodeName(t.Status.IPv4, r.Deployment.Region)
+	meta.Labels = map[string]string{
+		corev1.LabelArchStable:           "amd64",
+		corev1.LabelOSStable:             "linux",
+		corev1.LabelTopologyRegion:       r.Deployment.Region,
+		corev1.LabelTopologyZone:         t.Spec.AvailabilityZone,
+		"eks.amazonaws.com/compute-type": "fargate",
+	}
+	if t.Spec.Architecture == "arm64" {
+		meta.Labels[corev1.LabelArchStable] = "arm64"
+	}
+	return meta
+}
+
+func (r *REST) derive(t *v1alpha1.Task) *corev1.Node {
+	node := &corev1.Node{ObjectMeta: r.meta(t)}
+	if t.Name == "" {
+		return node
+	}
+	node.Spec.ProviderID = "aws:///" + t.Spec.AvailabilityZone + "/" + t.Name + "/" + node.Name
+	cpu, _ := strconv.ParseInt(t.Spec.CPU, 10, 64) // A Fargate task always has both, as numbers.
+	memory, _ := strconv.ParseInt(t.Spec.Memory, 10, 64)
+	node.Status.Capacity = corev1.ResourceList{
+		corev1.ResourceCPU:              *resource.NewMilliQuantity(cpu*1000/1024, resource.DecimalSI),
+		corev1.ResourceMemory:           *resource.NewQuantity(memory<<20, resource.BinarySI),
+		corev1.ResourceEphemeralStorage: *resource.NewQuantity(int64(cmp.Or(t.Spec.EphemeralStorage, 20))<<30, resource.BinarySI),
+		corev1.ResourcePods:             resource.MustParse("1"),
+	}
+	node.Status.Allocatable = node.Status.Capacity
+	node.Status.NodeInfo = corev1.NodeSystemInfo{Architecture: node.Labels[corev1.LabelArchStable], OperatingSystem: "linux"}
+	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "TaskProvisioned", LastTransitionTime: t.CreationTimestamp}
+	if t.Status.DesiredStatus == fargate.Stopped {
+		ready = corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Reason: "TaskStopping", Message: t.Status.StoppedReason}
+	}
+	node.Status.Conditions = []corev1.NodeCondition{ready}
+	for _, ip := range r.Deployment.InFamilyOrder(t.Status.IPv4, t.Status.IPv6) {
+		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip})
+	}
+	if t.Status.DNSName != "" {
+		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalDNS, Address: t.Status.DNSName})
+	}
+	return node
+}
+
+var table = registry.Table[*corev1.Node]{
+	Columns: []metav1.TableColumnDefinition{
+		registry.NameColumn, registry.Column("Status"), registry.Column("Roles"), registry.Column("Age"), registry.Column("Version"),
+		registry.WideColumn("Internal-IP"),
+	},
+	Cells: func(node *corev1.Node) []any {
+		status, address := "NotReady", registry.None
+		if len(node.Status.Conditions) > 0 && node.Status.Conditions[0].Status == corev1.ConditionTrue {
+			status = "Ready"
+		}
+		if len(node.Status.Addresses) > 0 {
+			address = node.Status.Addresses[0].Address
+		}
+		return []any{node.Name, status, registry.None, registry.Age(node.CreationTimestamp.Time), registry.None, address}
+	},
+}

@@ -1,0 +1,87 @@
+package pod
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/storage"
+
+	"github.com/farpod/farpod/pkg/internal/podspec"
+	"github.com/farpod/farpod/pkg/internal/podstatus"
+)
+
+// This file holds the writes that only controllers make.
+
+// recoveredAnnotation marks a pod that was rebuilt from a task, with the task's ARN.
+const recoveredAnnotation = "farpod.io/recovered-from"
+
+// Report stores the status and node name that the controller put in pod. It is
+// a conflict if the pod has changed since it was read.
+func (r *REST) Report(ctx context.Context, pod *corev1.Pod) error {
+	_, _, err := r.control.Update(r.In(ctx, pod.Namespace), pod.Name, rest.DefaultUpdatedObjectInfo(pod),
+		rest.ValidateAllObjectFunc, rest.ValidateAllObjectUpdateFunc, false, &metav1.UpdateOptions{})
+	return err
+}
+
+// Release ends the grace period of a deleted pod whose task has stopped.
+func (r *REST) Release(ctx context.Context, pod *corev1.Pod) error {
+	options := metav1.NewDeleteOptions(0)
+	options.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
+	_, _, err := r.control.Delete(r.In(ctx, pod.Namespace), pod.Name, rest.ValidateAllObjectFunc, options)
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}
+
+// finishedAt is the last change of a final pod that nobody has deleted, and zero for any other.
+func finishedAt(pod *corev1.Pod) (at time.Time) {
+	if !podstatus.Final(pod.Status.Phase) || pod.DeletionTimestamp != nil {
+		return at
+	}
+	at = pod.CreationTimestamp.Time
+	for _, c := range pod.Status.Conditions {
+		if c.LastTransitionTime.After(at) {
+			at = c.LastTransitionTime.Time
+		}
+	}
+	return at
+}
+
+// Collect deletes a pod if it had finished by the cut-off.
+func (r *REST) Collect(ctx context.Context, name types.NamespacedName, cutOff time.Time) error {
+	pod, err := r.Lookup(ctx, name.Namespace, name.Name)
+	if apierrors.IsNotFound(err) || err == nil && (finishedAt(pod).IsZero() || finishedAt(pod).After(cutOff)) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return r.Release(ctx, pod)
+}
+
+// Recover stores a pod that was rebuilt from a task, unless it is stored. It
+// goes round Create, which would replace the UID that ties the pod to its task.
+func (r *REST) Recover(ctx context.Context, pod *corev1.Pod, taskARN string) error {
+	podspec.DefaultPod(pod)
+	pod.CreationTimestamp, pod.Annotations = metav1.Now(), map[string]string{recoveredAnnotation: taskARN}
+	r.CreateStrategy.PrepareForCreate(ctx, pod)
+	if errs := validate(pod); len(errs) > 0 {
+		return errs.ToAggregate()
+	}
+	key, err := r.KeyFunc(r.In(ctx, pod.Namespace), pod.Name)
+	if err != nil {
+		return err
+	}
+	if err = r.Objects.Create(ctx, key, pod, nil, 0); storage.IsExist(err) {
+		if existing, _ := r.Lookup(ctx, pod.Namespace, pod.Name); existing != nil && existing.UID == pod.UID {
+			return nil
+		}
+	}
+	return err
+}
