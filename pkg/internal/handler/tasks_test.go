@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8stypes "k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/farpod/farpod/pkg/config"
@@ -273,16 +274,30 @@ func TestLostTableIsRebuiltFromRunningTasks(t *testing.T) {
 }
 
 func TestRestoredTableAdoptsLaterLaunches(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.fail("RunTask", noCapacity)
-		w.create(newPod("p", never, "sleep:5m"))
-		backup := w.db.Backup()
-		w.pass(time.Minute)
-		w.deploy(backup)
-		w.live(6)
-		w.expect("p", "Succeeded main=Completed:0")
-		equal(w, "starts", w.started("p/main"), 1)
-	})
+	for _, steps := range []string{"sleep:5m", "sleep:1s"} {
+		for _, gated := range []bool{false, true} {
+			simulate(t, func(w *world) {
+				w.fail("RunTask", throttled)
+				pod := newPod("p", never, steps)
+				if gated { // The backup then holds no ledger.
+					pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "a"}}
+				}
+				ungate := func() {
+					must(w.pods.Patch(w.Context(), "p", k8stypes.MergePatchType, []byte(`{"spec":{"schedulingGates":null}}`), metav1.PatchOptions{}))
+				}
+				w.create(pod)
+				backup := w.db.Backup()
+				ungate()
+				w.pass(time.Minute)
+				w.deploy(backup)
+				w.sweep()
+				ungate()
+				w.live(6)
+				w.expect("p", "Succeeded main=Completed:0")
+				equal(w, "starts", w.started("p/main"), 1)
+			})
+		}
+	}
 }
 
 func TestEachRunningPodHasANode(t *testing.T) {

@@ -74,7 +74,7 @@ func (c *Controller) Observe(ctx context.Context, task fargate.Task) error {
 	uid, number, ours := c.owner(task)
 	_, l, err := c.observe(ctx, task)
 	switch {
-	case err != nil || !ours || task.DesiredStatus == fargate.Stopped:
+	case err != nil || !ours:
 		return err
 	case l == nil || l.AwaitsPod:
 		if err := c.recoverPod(ctx, uid, number, task); !errors.Is(err, kv.ErrConflict) { // Another call is at it.

@@ -35,8 +35,11 @@ func (c *Controller) recoverPod(ctx context.Context, uid types.UID, number int, 
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
-		// A restored table can hold the pod from before its launch.
+		// A restored table can hold the pod from before its launch. Even a stopped task keeps that from running again.
 		restored := err == nil && existing.UID == uid
+		if !restored && task.DesiredStatus == fargate.Stopped {
+			return nil
+		}
 		if err == nil && !restored {
 			name = strings.TrimRight(name[:min(len(name), 200)], "-.") + "-recovered-" + task.ID()
 		}
