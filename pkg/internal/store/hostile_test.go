@@ -70,7 +70,7 @@ func (h hostileDynamo) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fail(400, `{"__type":"TransactionCanceledException","CancellationReasons":[{"Code":"TransactionConflict"},{"Code":"None"}]}`)
 	case put && h.strikes(10):
 		fail(400, `{"__type":"TransactionConflictException"}`)
-	case transaction && h.strikes(10):
+	case transaction && h.strikes(12):
 		h.inFlight.Go(func() {
 			h.pause(3 * time.Second)
 			apply(httptest.NewRecorder())
