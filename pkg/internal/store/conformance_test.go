@@ -131,7 +131,6 @@ func conform(t *testing.T, open func(*testing.T) kv.Backend, except ...string) {
 		"WatchInitializationSignal":                 suite.RunTestWatchInitializationSignal,
 		"ClusterScopedWatch":                        suite.RunTestClusterScopedWatch,
 		"NamespaceScopedWatch":                      suite.RunTestNamespaceScopedWatch,
-		"WatchBookmarksWithCorrectResourceVersion":  suite.RunTestOptionalWatchBookmarksWithCorrectResourceVersion,
 		"SendInitialEventsBackwardCompatibility":    suite.RunSendInitialEventsBackwardCompatibility,
 		"WatchSemantics":                            suite.RunWatchSemantics,
 		"WatchSemanticInitialEventsExtended":        suite.RunWatchSemanticInitialEventsExtended,
@@ -196,12 +195,23 @@ func conform(t *testing.T, open func(*testing.T) kv.Backend, except ...string) {
 		"ProgressNotify": func(ctx context.Context, t *testing.T, s *subject) {
 			suite.RunOptionalTestProgressNotify(ctx, t, s, s.advance)
 		},
+		"WatchBookmarksWithCorrectResourceVersion": func(ctx context.Context, t *testing.T, s *subject) {
+			suite.RunTestOptionalWatchBookmarksWithCorrectResourceVersion(ctx, t, unhurriedCreates{s})
+		},
 		"WatchDispatchBookmarkEvents": func(ctx context.Context, t *testing.T, s *subject) {
 			suite.RunTestWatchDispatchBookmarkEvents(ctx, t, s, true)
 		},
 	} {
 		run(name, test)
 	}
+}
+
+// unhurriedCreates is for a test whose background writes share its watch's
+// three-second deadline, which a slow backend would otherwise run into.
+type unhurriedCreates struct{ storage.Interface }
+
+func (u unhurriedCreates) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {
+	return u.Interface.Create(context.WithoutCancel(ctx), key, obj, out, ttl)
 }
 
 // subject is a Store with the hooks that the suite needs.
