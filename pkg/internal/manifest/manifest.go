@@ -21,7 +21,11 @@ const (
 	// MaxBytes is kube-apiserver's limit too. It also holds once aliases are expanded.
 	MaxBytes = 3 << 20
 	maxDepth = 100
-	maxNodes = 200_000
+	maxNodes = 50_000
+	// maxMarks is higher, because punctuation inside strings counts too.
+	maxMarks = 200_000
+	// maxDocuments is for a whole file, empty documents included.
+	maxDocuments = 1000
 )
 
 // LimitError is a document past one of the limits.
@@ -30,7 +34,7 @@ type LimitError struct{ message string }
 func (e *LimitError) Error() string { return e.message }
 
 func pastLimit(what string, limit int) error {
-	return &LimitError{fmt.Sprintf("the document has more than %d %s", limit, what)}
+	return &LimitError{fmt.Sprintf("the text has more than %d %s", limit, what)}
 }
 
 // Split returns the documents of a file as UTF-8, without the empty ones. Each
@@ -41,6 +45,9 @@ func Split(raw []byte) ([][]byte, error) {
 		return nil, err
 	}
 	if documents, ok := splitJSON(text); ok {
+		if len(documents) > maxDocuments {
+			return nil, pastLimit("documents", maxDocuments)
+		}
 		for _, document := range documents {
 			if err := measureJSON(document); err != nil {
 				return nil, err
@@ -49,7 +56,11 @@ func Split(raw []byte) ([][]byte, error) {
 		return documents, nil
 	}
 	var documents [][]byte
-	for _, part := range splitYAML(text) {
+	parts := splitYAML(text)
+	if len(parts) > maxDocuments {
+		return nil, pastLimit("documents", maxDocuments)
+	}
+	for _, part := range parts {
 		empty, err := measureYAML(part)
 		if err != nil {
 			return nil, err
@@ -113,7 +124,9 @@ func splitJSON(text []byte) (documents [][]byte, ok bool) {
 		if err := decoder.Decode(&document); err != nil {
 			return documents, errors.Is(err, io.EOF)
 		}
-		documents = append(documents, document)
+		if documents = append(documents, document); len(documents) > maxDocuments {
+			return documents, true
+		}
 	}
 }
 
@@ -160,7 +173,9 @@ func splitYAML(text []byte) []part {
 			start = at
 		}
 		at, number = at+len(line), number+1
-		parts[len(parts)-1].text = text[start:at]
+		if parts[len(parts)-1].text = text[start:at]; len(parts) > maxDocuments {
+			break
+		}
 	}
 	return parts
 }
@@ -171,16 +186,17 @@ func measureYAML(p part) (empty bool, err error) {
 	for _, mark := range []string{",", ":", "- ", "-\n", "[", "{", "?"} {
 		marks += bytes.Count(p.text, []byte(mark))
 	}
-	if marks > maxNodes {
-		return false, pastLimit("YAML values or separators", maxNodes)
+	if marks > maxMarks {
+		return false, pastLimit("YAML values or separators", maxMarks)
 	}
-	// The parser's line numbers are then the file's.
-	padding := bytes.NewReader(bytes.Repeat([]byte("\n"), p.firstLine))
-	decoder := yamlv3.NewDecoder(io.MultiReader(padding, bytes.NewReader(bytes.TrimPrefix(p.text, []byte("\ufeff")))))
+	decoder := yamlv3.NewDecoder(bytes.NewReader(bytes.TrimPrefix(p.text, []byte("\ufeff"))))
 	var document, extra yamlv3.Node
 	if err := decoder.Decode(&document); err != nil {
 		if errors.Is(err, io.EOF) {
 			return true, nil
+		}
+		if p.firstLine > 0 { // Parsed again behind empty lines, so that the line number is the file's.
+			return measureYAML(part{text: append(bytes.Repeat([]byte("\n"), p.firstLine), bytes.TrimPrefix(p.text, []byte("\ufeff"))...)})
 		}
 		return false, err
 	}

@@ -37,7 +37,9 @@ var unreadable = map[string]string{
 	"\xff\xfea\x00:":                           "odd number of bytes",
 	"a: &a [*a]\n":                             "levels of nesting",
 	strings.Repeat("{a: ", 101):                "did not find expected",
-	"[" + strings.Repeat("1,", 300_000) + "1]": "more than 200000 values",
+	"[" + strings.Repeat("1,", 300_000) + "1]": "more than 50000 values",
+	strings.Repeat("---\n", 700_000):           "more than 1000 documents",
+	strings.Repeat("{}", 700_000):              "more than 1000 documents",
 	strings.Repeat("- a\n", 300_000):           "more than 200000 YAML values",
 	"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [*a, *a, *a]\n": "bytes, counting each use of an alias",
 }

@@ -132,7 +132,6 @@ func conform(t *testing.T, open func(*testing.T) kv.Backend, except ...string) {
 		"ClusterScopedWatch":                        suite.RunTestClusterScopedWatch,
 		"NamespaceScopedWatch":                      suite.RunTestNamespaceScopedWatch,
 		"SendInitialEventsBackwardCompatibility":    suite.RunSendInitialEventsBackwardCompatibility,
-		"WatchSemantics":                            suite.RunWatchSemantics,
 		"WatchSemanticInitialEventsExtended":        suite.RunWatchSemanticInitialEventsExtended,
 		"WatchListMatchSingle":                      suite.RunWatchListMatchSingle,
 	} {
@@ -198,20 +197,15 @@ func conform(t *testing.T, open func(*testing.T) kv.Backend, except ...string) {
 		"WatchBookmarksWithCorrectResourceVersion": func(ctx context.Context, t *testing.T, s *subject) {
 			suite.RunTestOptionalWatchBookmarksWithCorrectResourceVersion(ctx, t, unhurriedCreates{s})
 		},
+		"WatchSemantics": func(ctx context.Context, t *testing.T, s *subject) {
+			suite.RunWatchSemantics(ctx, t, &deliveredCreates{Interface: s})
+		},
 		"WatchDispatchBookmarkEvents": func(ctx context.Context, t *testing.T, s *subject) {
 			suite.RunTestWatchDispatchBookmarkEvents(ctx, t, s, true)
 		},
 	} {
 		run(name, test)
 	}
-}
-
-// unhurriedCreates is for a test whose background writes share its watch's
-// three-second deadline, which a slow backend would otherwise run into.
-type unhurriedCreates struct{ storage.Interface }
-
-func (u unhurriedCreates) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {
-	return u.Interface.Create(context.WithoutCancel(ctx), key, obj, out, ttl)
 }
 
 // subject is a Store with the hooks that the suite needs.
