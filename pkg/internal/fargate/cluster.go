@@ -43,7 +43,7 @@ func (c *Cluster) Siblings(ctx context.Context) (names []string, err error) {
 			return names, fmt.Errorf("listing clusters: %w", err)
 		}
 		for _, arn := range page.ClusterArns {
-			names = append(names, arn[strings.LastIndex(arn, "/")+1:])
+			names = append(names, lastPart(arn))
 		}
 	}
 	return names, nil

@@ -84,14 +84,16 @@ func (t Task) NewerThan(old Task) bool {
 }
 
 // ID is the last part of the ARN.
-func (t Task) ID() string { return t.ARN[strings.LastIndex(t.ARN, "/")+1:] }
+func (t Task) ID() string { return lastPart(t.ARN) }
+
+func lastPart(arn string) string { return arn[strings.LastIndex(arn, "/")+1:] }
 
 // Cluster is the name of the task's cluster. Old task ARNs do not hold it.
 func (t Task) Cluster() string {
 	if parts := strings.Split(t.ARN, "/"); len(parts) == 3 {
 		return parts[1]
 	}
-	return t.ClusterARN[strings.LastIndex(t.ClusterARN, "/")+1:]
+	return lastPart(t.ClusterARN)
 }
 
 // Region is where the task runs.

@@ -340,16 +340,11 @@ func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodConditio
 // script is a runtime whose containers act out their arguments: print:TEXT,
 // sleep:DURATION, trap:CODE (the exit code on SIGTERM), stubborn (ignore it),
 // exit:CODE, exit-until:N (exit 1 before the Nth start), oom, nocommand, vanish.
-// The image "missing" cannot be pulled, and "flaky" fails to be set up once.
+// The image "missing" cannot be pulled.
 type script struct{ *world }
 
 func (s script) Prepare(_ context.Context, task runner.Task) (sandbox runner.Sandbox, err error) {
 	for _, c := range task.Containers {
-		s.locked(func() {
-			if s.calls[c.Image]++; c.Image == "flaky" && s.calls[c.Image] == 1 {
-				err = errors.New("Timeout waiting for network interface provisioning to complete")
-			}
-		})
 		if c.Image == "missing" {
 			err = &runner.PullError{Container: c.Name, Err: errors.New("manifest not found")}
 		}

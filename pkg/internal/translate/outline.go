@@ -1,10 +1,7 @@
 package translate
 
 import (
-	"strconv"
-
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/farpod/farpod/pkg/internal/fargate"
 )
@@ -12,15 +9,7 @@ import (
 // Outline is as much of a pod as its task definition tells: enough to show its
 // status and logs, and not enough to run it again. It has no arguments or environment.
 func Outline(d fargate.Definition) corev1.PodSpec {
-	cpu, _ := strconv.ParseInt(d.CPU, 10, 64) // Pod wrote both as numbers.
-	memory, _ := strconv.ParseInt(d.Memory, 10, 64)
-	spec := corev1.PodSpec{
-		RestartPolicy: corev1.RestartPolicyNever,
-		Resources: &corev1.ResourceRequirements{Requests: corev1.ResourceList{
-			corev1.ResourceCPU:    *resource.NewMilliQuantity(cpu*1000/1024, resource.DecimalSI),
-			corev1.ResourceMemory: *resource.NewQuantity(memory*mebibyte, resource.BinarySI),
-		}},
-	}
+	spec := corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Resources: &corev1.ResourceRequirements{Requests: Resources(d.CPU, d.Memory)}}
 	if d.RuntimePlatform.CPUArchitecture == "ARM64" {
 		spec.NodeSelector = map[string]string{corev1.LabelArchStable: "arm64"}
 	}

@@ -49,6 +49,16 @@ var sizes = []struct{ cpu, firstMiB, lastMiB, stepMiB int64 }{
 	{32768, 249856, 249856, 1},
 }
 
+// Resources turns a task's cpu and memory, as ECS writes them, into quantities.
+func Resources(cpu, memory string) corev1.ResourceList {
+	units, _ := strconv.ParseInt(cpu, 10, 64) // A pod's task always has both, as numbers.
+	mib, _ := strconv.ParseInt(memory, 10, 64)
+	return corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewMilliQuantity(units*1000/1024, resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity(mib*mebibyte, resource.BinarySI),
+	}
+}
+
 // unstated is what a container that names no figure counts for.
 var unstated = map[corev1.ResourceName]int64{corev1.ResourceCPU: 250, corev1.ResourceMemory: 512 * mebibyte}
 

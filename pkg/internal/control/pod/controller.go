@@ -55,12 +55,16 @@ func (c *Controller) Wake(ctx context.Context, key wakeup.Key) error {
 // Record takes a task's state change and syncs its pod. Other people's tasks are
 // ignored. Only news, the latest that is known of the task, can get it stopped.
 func (c *Controller) Record(ctx context.Context, task fargate.Task, news bool) error {
-	uid, l, err := c.observe(ctx, task)
+	uid, number, ours := c.owner(task)
+	if !ours {
+		return nil
+	}
+	l, err := c.observe(ctx, uid, number, task)
 	if err != nil || l == nil {
 		return err
 	}
 	if news {
-		err = c.stopStray(ctx, l, task)
+		err = c.stopStray(ctx, l, number, task)
 	}
 	if !l.ClosedAt.IsZero() {
 		return err
@@ -72,9 +76,12 @@ func (c *Controller) Record(ctx context.Context, task fargate.Task, news bool) e
 // Observe takes what a describe has just said of a task. The caller syncs the pod.
 func (c *Controller) Observe(ctx context.Context, task fargate.Task) error {
 	uid, number, ours := c.owner(task)
-	_, l, err := c.observe(ctx, task)
+	if !ours {
+		return nil
+	}
+	l, err := c.observe(ctx, uid, number, task)
 	switch {
-	case err != nil || !ours:
+	case err != nil:
 		return err
 	case l == nil || l.AwaitsPod:
 		if err := c.recoverPod(ctx, uid, number, task); !errors.Is(err, kv.ErrConflict) { // Another call is at it.
@@ -82,29 +89,25 @@ func (c *Controller) Observe(ctx context.Context, task fargate.Task) error {
 		}
 		return nil
 	default:
-		return c.stopStray(ctx, l, task)
+		return c.stopStray(ctx, l, number, task)
 	}
 }
 
 // stopStray stops a task that runs for an attempt that was given up.
-func (c *Controller) stopStray(ctx context.Context, l *ledger, task fargate.Task) error {
-	if _, number, _ := c.owner(task); task.DesiredStatus == fargate.Stopped || !l.disowns(number, task) {
+func (c *Controller) stopStray(ctx context.Context, l *ledger, number int, task fargate.Task) error {
+	if task.DesiredStatus == fargate.Stopped || !l.disowns(number, task) {
 		return nil
 	}
 	return c.stopTask(ctx, l, task.ARN, podstatus.StopStray)
 }
 
 // observe returns a nil ledger for a task that no pod of ours accounts for.
-func (c *Controller) observe(ctx context.Context, task fargate.Task) (types.UID, *ledger, error) {
-	uid, number, ours := c.owner(task)
-	if !ours {
-		return "", nil, nil
-	}
+func (c *Controller) observe(ctx context.Context, uid types.UID, number int, task fargate.Task) (*ledger, error) {
 	stored, err := c.amend(ctx, uid, func(l *ledger) bool { return l.adopt(number, task) })
 	if err != nil || !stored.Exists() {
-		return "", nil, err
+		return nil, err
 	}
-	return uid, &stored.Value, nil
+	return &stored.Value, nil
 }
 
 // amend applies a change to the latest ledger. A write that seemed to fail may

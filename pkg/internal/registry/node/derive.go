@@ -2,7 +2,6 @@ package node
 
 import (
 	"cmp"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -11,6 +10,7 @@ import (
 	"github.com/farpod/farpod/pkg/internal/apis/v1alpha1"
 	"github.com/farpod/farpod/pkg/internal/fargate"
 	"github.com/farpod/farpod/pkg/internal/registry"
+	"github.com/farpod/farpod/pkg/internal/translate"
 )
 
 // hasNode reports whether a task is a pod's, and holds its address.
@@ -44,14 +44,9 @@ func (r *REST) derive(t *v1alpha1.Task) *corev1.Node {
 		return node
 	}
 	node.Spec.ProviderID = "aws:///" + t.Spec.AvailabilityZone + "/" + t.Name + "/" + node.Name
-	cpu, _ := strconv.ParseInt(t.Spec.CPU, 10, 64) // A Fargate task always has both, as numbers.
-	memory, _ := strconv.ParseInt(t.Spec.Memory, 10, 64)
-	node.Status.Capacity = corev1.ResourceList{
-		corev1.ResourceCPU:              *resource.NewMilliQuantity(cpu*1000/1024, resource.DecimalSI),
-		corev1.ResourceMemory:           *resource.NewQuantity(memory<<20, resource.BinarySI),
-		corev1.ResourceEphemeralStorage: *resource.NewQuantity(int64(cmp.Or(t.Spec.EphemeralStorage, 20))<<30, resource.BinarySI),
-		corev1.ResourcePods:             resource.MustParse("1"),
-	}
+	node.Status.Capacity = translate.Resources(t.Spec.CPU, t.Spec.Memory)
+	node.Status.Capacity[corev1.ResourceEphemeralStorage] = *resource.NewQuantity(int64(cmp.Or(t.Spec.EphemeralStorage, 20))<<30, resource.BinarySI)
+	node.Status.Capacity[corev1.ResourcePods] = resource.MustParse("1")
 	node.Status.Allocatable = node.Status.Capacity
 	node.Status.NodeInfo = corev1.NodeSystemInfo{Architecture: node.Labels[corev1.LabelArchStable], OperatingSystem: "linux"}
 	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "TaskProvisioned", LastTransitionTime: t.CreationTimestamp}

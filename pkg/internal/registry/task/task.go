@@ -71,13 +71,13 @@ func (r *REST) Put(ctx context.Context, task fargate.Task) (newer bool, err erro
 	}
 	err = r.Kind.Objects.GuaranteedUpdate(ctx, key, &v1alpha1.Task{}, true, nil, storage.SimpleUpdate(func(obj runtime.Object) (runtime.Object, error) {
 		stored := obj.(*v1alpha1.Task)
-		if stored.UID == "" {
+		first := stored.UID == ""
+		if first {
 			stored.ObjectMeta = metav1.ObjectMeta{Name: task.ID(), UID: uuid.NewUUID(), CreationTimestamp: metav1.Now()}
-		} else if newer = task.NewerThan(summarize(stored).Task); !newer {
-			return stored, nil
 		}
-		newer = true
-		fill(stored, task)
+		if newer = first || task.NewerThan(summarize(stored).Task); newer {
+			fill(stored, task)
+		}
 		return stored, nil
 	}), nil)
 	return newer, err
