@@ -35,7 +35,7 @@ lint: ## Check formatting, go vet and golangci-lint
 
 interop: synth ## Test against kubectl, Helm, kube-apiserver, moto, podman and the Lambda emulator (see docs/testing.md)
 	@.ci/tools interop
-	$(WITH_TOOLS) go test -tags interop -run Interop -count 1 -p 1 -timeout 20m -v ./pkg/internal/store ./pkg/internal/interop
+	$(WITH_TOOLS) go test -tags interop -run Interop -count 1 -p 1 -timeout 20m -v ./infra/farpod ./pkg/internal/store ./pkg/internal/interop
 
 SOAK ?= -seeds 2200
 soak: ## Simulate over 100,000 pod lives under faults; SOAK='-seed N -seeds 1' reruns one seed
@@ -44,9 +44,9 @@ soak: ## Simulate over 100,000 pod lives under faults; SOAK='-seed N -seeds 1' r
 synth: ## Write the CloudFormation template and the functions to cdk.out (needs Go and Node)
 	CDK_OUTDIR=cdk.out go run ./infra
 
-generate: ## Rebuild the OpenAPI documents, docs/pod-spec.md and the golden files
+generate: ## Rebuild the OpenAPI documents, docs/pod-spec.md the golden files and the list of AWS actions
 	pkg/internal/api/openapi/generate/run
-	go test ./pkg/internal/podspec ./pkg/internal/translate -update
+	go test ./pkg/internal/podspec ./pkg/internal/translate ./pkg/internal/handler -update
 
 bench: ## Measure the start-up time and idle memory of farpod local
 	go test -run '^$$' -bench . -benchtime 20x ./pkg/cli

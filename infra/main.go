@@ -3,16 +3,14 @@
 package main
 
 import (
-	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/farpod/farpod/infra/internal/stack"
+	"github.com/farpod/farpod/infra/farpod"
 	"github.com/farpod/farpod/pkg/config"
 )
 
@@ -28,24 +26,15 @@ func synth() error {
 	if err != nil {
 		return err
 	}
-	dir := filepath.Join("bin", "lambda")
-	for _, function := range stack.Functions {
-		log.Printf("building %s for arm64", function)
-		if err := build(function, filepath.Join(dir, function, "bootstrap")); err != nil {
-			return fmt.Errorf("building %s: %w", function, err)
-		}
+	props := farpod.Props{Settings: settings, CodeDir: filepath.Join("bin", "lambda")}
+	if err := farpod.Build(props.CodeDir, os.Stderr); err != nil {
+		return err
 	}
 	defer jsii.Close()
 	app := awscdk.NewApp(nil)
-	stack.New(app, settings, dir)
+	if _, err := farpod.NewStack(app, props); err != nil {
+		return err
+	}
 	app.Synth(nil)
 	return nil
-}
-
-// build is reproducible, so that a deploy replaces only the functions that changed.
-func build(function, output string) error {
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-tags=lambda.norpc", "-ldflags=-s -w", "-o", output, "./functions/"+function)
-	cmd.Env = append(os.Environ(), "GOOS=linux", "GOARCH=arm64", "CGO_ENABLED=0")
-	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
-	return cmd.Run()
 }

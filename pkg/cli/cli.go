@@ -26,7 +26,8 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(localCommand(), runCommand(), invokeCommand())
+	root.AddCommand(localCommand(), runCommand(), invokeCommand(),
+		validateCommand(), deployCommand(), diffCommand(), destroyCommand(), statusCommand(), kubeconfigCommand(), tokenCommand(), checkCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})

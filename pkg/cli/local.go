@@ -46,6 +46,9 @@ func (f *stackFlags) start(cmd *cobra.Command, quiet bool) (*local.Stack, error)
 	}
 	f.options.Settings = settings
 	f.options.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
+	if !quiet {
+		f.options.Audit = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	}
 	logging.CaptureKubernetes(f.options.Log)
 	stack, err := local.Start(cmd.Context(), f.options)
 	if err == nil && f.options.Runtime == "process" {

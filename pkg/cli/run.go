@@ -15,8 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/farpod/farpod/pkg/internal/follow"
 	"github.com/farpod/farpod/pkg/internal/local"
@@ -27,10 +25,10 @@ import (
 const interrupted = 130
 
 type runFlags struct {
-	stack                          stackFlags
-	local, remove                  bool
-	kubeconfig, context, namespace string
-	startTimeout                   time.Duration
+	stack         stackFlags
+	local, remove bool
+	apiFlags
+	startTimeout time.Duration
 }
 
 func runCommand() *cobra.Command {
@@ -46,8 +44,7 @@ func runCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.local, "local", false, "run on a throwaway embedded stack")
 	f.stack.register(flags)
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default as for kubectl)")
-	flags.StringVar(&f.context, "context", "", "kubeconfig context")
+	f.register(flags)
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace of the objects that name none")
 	flags.BoolVar(&f.remove, "rm", false, "delete the pods when they have ended")
 	flags.DurationVar(&f.startTimeout, "start-timeout", 10*time.Minute, "delete a pod that has not started by then; 0 waits for ever")
@@ -95,23 +92,6 @@ func (f *runFlags) run(cmd *cobra.Command, path string) (err error) {
 		return err
 	}
 	return f.runObjects(cmd, client, namespace, objects)
-}
-
-func (f *runFlags) connect(warnings io.Writer) (*coreclient.CoreV1Client, string, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = f.kubeconfig
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context})
-	target, err := loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		err = errors.New("no kubeconfig was found; set KUBECONFIG, or use --local")
-	}
-	if err != nil {
-		return nil, "", err
-	}
-	target.QPS, target.WarningHandler = -1, rest.NewWarningWriter(warnings, rest.WarningWriterOptions{})
-	namespace, _, namespaceErr := loader.Namespace()
-	client, clientErr := coreclient.NewForConfig(target)
-	return client, cmp.Or(f.namespace, namespace), errors.Join(namespaceErr, clientErr)
 }
 
 func (f *runFlags) runObjects(cmd *cobra.Command, client *coreclient.CoreV1Client, namespace string, objects []object) error {

@@ -1,9 +1,13 @@
 package config
 
 import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 )
@@ -11,28 +15,35 @@ import (
 // Deployment is the settings together with the resources made from them.
 type Deployment struct {
 	Settings
-	Region        string
+	Region string
+	// ClusterID is what an IAM token must be signed for. No two deployments share it.
+	ClusterID     string
+	AdminRole     string
 	Table         string
 	Cluster       string
 	VPC           string
-	Subnets       []string
+	Subnets       []Subnet
 	SecurityGroup string
 	ExecutionRole string
 	TaskRole      string
 	LogGroup      string
 	WakeUpQueue   string
-	TokenSecret   string
 }
 
 const (
 	envSettings = "FARPOD_SETTINGS"
-	envSubnets  = "FARPOD_SUBNETS"
+	// envSubnets is set only for the stack's own VPC. The settings hold another's subnets.
+	envSubnets = "FARPOD_SUBNETS"
 	// Lambda sets this one, and refuses a function that tries to.
 	envRegion = "AWS_REGION"
+	// maxPackedBytes is what the other variables leave of Lambda's 4 KB.
+	maxPackedBytes = 2700
 )
 
 func (d *Deployment) variables() map[string]*string {
 	return map[string]*string{
+		"FARPOD_CLUSTER_ID":     &d.ClusterID,
+		"FARPOD_ADMIN_ROLE":     &d.AdminRole,
 		"FARPOD_TABLE":          &d.Table,
 		"FARPOD_CLUSTER":        &d.Cluster,
 		"FARPOD_VPC":            &d.VPC,
@@ -41,7 +52,6 @@ func (d *Deployment) variables() map[string]*string {
 		"FARPOD_TASK_ROLE":      &d.TaskRole,
 		"FARPOD_LOG_GROUP":      &d.LogGroup,
 		"FARPOD_WAKEUP_QUEUE":   &d.WakeUpQueue,
-		"FARPOD_TOKEN_SECRET":   &d.TokenSecret,
 	}
 }
 
@@ -50,10 +60,19 @@ func (d Deployment) Watches(cluster string) bool {
 	return cluster == d.Cluster || slices.Contains(d.WatchClusters, cluster) || slices.Contains(d.WatchClusters, AllClusters)
 }
 
+// PullSecretPrefix starts the names of the copies of pull secrets in Secrets Manager.
+func (s Settings) PullSecretPrefix() string { return "farpod/" + s.Name + "/pull/" }
+
 // Environment returns the variables that the stack gives each function.
 func (d Deployment) Environment() map[string]string {
-	settings, _ := json.Marshal(d.Settings) // Strings and numbers always encode.
-	env := map[string]string{envSettings: string(settings), envSubnets: strings.Join(d.Subnets, ",")}
+	env := map[string]string{envSettings: d.pack()}
+	if d.Network.ID == "" {
+		var pairs []string
+		for _, subnet := range d.Subnets {
+			pairs = append(pairs, subnet.ID+"="+subnet.Zone)
+		}
+		env[envSubnets] = strings.Join(pairs, ",")
+	}
 	for name, value := range d.variables() {
 		env[name] = *value
 	}
@@ -63,19 +82,55 @@ func (d Deployment) Environment() map[string]string {
 // FromEnvironment reverses Environment, and names every variable that is missing.
 func FromEnvironment(getenv func(string) string) (Deployment, error) {
 	var d Deployment
-	var settings, subnets string
-	variables := d.variables()
-	variables[envSettings], variables[envSubnets], variables[envRegion] = &settings, &subnets, &d.Region
 	var problems []error
-	for name, value := range variables {
-		if *value = getenv(name); *value == "" {
+	read := func(name string) string {
+		value := getenv(name)
+		if value == "" {
 			problems = append(problems, fmt.Errorf("%s is not set", name))
 		}
+		return value
 	}
-	d.Subnets = strings.Split(subnets, ",")
+	for name, value := range d.variables() {
+		*value = read(name)
+	}
+	d.Region = read(envRegion)
 	var err error
-	if d.Settings, err = parse([]byte(settings)); err != nil {
+	if d.Settings, err = unpack(read(envSettings)); err != nil {
 		problems = append(problems, fmt.Errorf("%s: %w", envSettings, err))
 	}
+	if d.Subnets = d.Network.Subnets; d.Network.ID == "" {
+		for pair := range strings.SplitSeq(read(envSubnets), ",") {
+			id, zone, _ := strings.Cut(pair, "=")
+			d.Subnets = append(d.Subnets, Subnet{ID: id, Zone: zone})
+		}
+	}
 	return d, errors.Join(problems...)
+}
+
+// pack is JSON, which a diff of the stack can show, unless only gzip in base64 would fit.
+func (s Settings) pack() string {
+	text, _ := json.Marshal(s) // Strings and numbers always encode.
+	if len(text) <= maxPackedBytes {
+		return string(text)
+	}
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, _ = writer.Write(text) // A buffer takes everything.
+	_ = writer.Close()
+	return base64.StdEncoding.EncodeToString(packed.Bytes())
+}
+
+// unpack trusts the values, which the stack has checked.
+func unpack(packed string) (Settings, error) {
+	var text io.Reader = strings.NewReader(packed)
+	if !strings.HasPrefix(packed, "{") {
+		unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, text))
+		if err != nil {
+			return Settings{}, err
+		}
+		text = unzipped
+	}
+	settings := Default()
+	err := json.NewDecoder(text).Decode(&settings)
+	return settings, err
 }

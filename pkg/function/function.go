@@ -10,15 +10,14 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
-	"github.com/aws/aws-sdk-go-v2/aws"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 
 	"github.com/farpod/farpod/pkg/config"
-	"github.com/farpod/farpod/pkg/internal/auth"
+	"github.com/farpod/farpod/pkg/internal/fargate"
 	"github.com/farpod/farpod/pkg/internal/handler"
 	"github.com/farpod/farpod/pkg/internal/logging"
+	"github.com/farpod/farpod/pkg/internal/metrics"
 	"github.com/farpod/farpod/pkg/internal/store/dynamo"
 )
 
@@ -27,9 +26,8 @@ const logLag = 10 * time.Second
 
 // Set is the three functions of one deployment.
 type Set struct {
-	deployment config.Deployment
-	aws        aws.Config
-	handlers   *handler.Handlers
+	log      *slog.Logger
+	handlers *handler.Handlers
 }
 
 // FromEnvironment wires the functions to the resources that the stack names in
@@ -39,33 +37,45 @@ func FromEnvironment(ctx context.Context) (*Set, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the function's environment: %w", err)
 	}
-	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: deployment.Level()}))
+	count := metrics.To(os.Stderr, deployment.Name)
+	log := slog.New(metrics.CountErrors(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: deployment.Level()}), count))
 	logging.CaptureKubernetes(log)
 	cfg, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(deployment.Region))
 	if err != nil {
 		return nil, fmt.Errorf("loading the AWS configuration: %w", err)
 	}
 	logging.TraceAWS(&cfg, log)
-	return &Set{deployment: deployment, aws: cfg, handlers: handler.New(handler.Options{
-		Deployment: deployment,
-		DB:         dynamo.New(dynamodb.NewFromConfig(cfg), deployment.Table),
-		AWS:        cfg,
-		LogLag:     logLag,
-		Log:        log,
+	return &Set{log: log, handlers: handler.New(handler.Options{
+		Deployment:  deployment,
+		DB:          dynamo.New(dynamodb.NewFromConfig(cfg), deployment.Table),
+		AWS:         cfg,
+		LogLag:      logLag,
+		Concurrency: fargate.ConcurrencyReader(cfg),
+		Count:       count,
+		Log:         log,
+		Audit:       slog.New(slog.NewJSONHandler(os.Stderr, nil)),
 	})}, nil
 }
 
 // Launch builds the handler that serves the Kubernetes API.
 func (s *Set) Launch() (func(context.Context, events.APIGatewayProxyRequest) (*events.APIGatewayProxyStreamingResponse, error), error) {
-	return s.handlers.Launch(auth.FromSecret(secretsmanager.NewFromConfig(s.aws), s.deployment.TokenSecret))
+	return s.handlers.Launch()
 }
 
 // Record handles an "ECS Task State Change" event.
 func (s *Set) Record(ctx context.Context, event json.RawMessage) error {
-	return s.handlers.Record(ctx, event)
+	return s.logged(ctx, s.handlers.Record(ctx, event))
 }
 
 // Reconcile handles the schedule's event, or a batch of wake-ups.
 func (s *Set) Reconcile(ctx context.Context, event json.RawMessage) error {
-	return s.handlers.Reconcile(ctx, event)
+	return s.logged(ctx, s.handlers.Reconcile(ctx, event))
+}
+
+// logged makes a failed invocation count towards the alarm on errors.
+func (s *Set) logged(ctx context.Context, err error) error {
+	if err != nil {
+		s.log.ErrorContext(ctx, "invocation failed", "error", err)
+	}
+	return err
 }

@@ -3,6 +3,7 @@
 package api
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/endpoints"
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
@@ -41,14 +43,15 @@ import (
 
 // Server is what the API is made of.
 type Server struct {
-	Kinds      kinds.All
-	Nodes      *node.REST
-	Logs       podlog.Reader
-	AdminToken auth.AdminToken
+	Kinds kinds.All
+	Nodes *node.REST
+	Logs  podlog.Reader
+	Auth  auth.Authenticator
 	// DB holds the leases of open streams, of which there may be MaxStreams.
 	DB         kv.Backend
-	MaxStreams int
-	Log        *slog.Logger
+	MaxStreams func(context.Context) int
+	// Audit gets a line for each write.
+	Log, Audit *slog.Logger
 }
 
 // Handler builds the API. It makes no call.
@@ -61,12 +64,14 @@ func (s Server) Handler() (http.Handler, error) {
 
 	// A request passes these from the last to the first.
 	handler := withDiscovery(http.HandlerFunc(routes.Dispatch), s.groups())
+	handler = s.withTokens(handler)
 	handler = s.withBuiltInNamespaces(handler)
 	handler = withCleanBody(handler)
 	handler = s.withTimeLimits(handler)
 	handler = withoutUpgrades(handler)
 	handler = filters.WithAuthorization(handler, auth.Policy, registry.Codecs)
 	handler = s.withAuthentication(handler)
+	handler = s.withAudit(handler)
 	handler = filters.WithWarningRecorder(handler)
 	handler = filters.WithRequestReceivedTimestamp(handler)
 	handler = filters.WithRequestInfo(handler, resolver)
@@ -131,7 +136,7 @@ func (s Server) Routes() (*restful.Container, error) {
 			TypeConverter:              openapi.TypeConverter{},
 			EquivalentResourceRegistry: runtime.NewEquivalentResourceRegistry(),
 			Authorizer:                 auth.Policy,
-			Admit:                      namespace.Admission{Namespaces: s.Kinds.Namespaces},
+			Admit:                      admission.NewChainHandler(auditedName{}, namespace.Admission{Namespaces: s.Kinds.Namespaces}),
 			MinRequestTimeout:          time.Hour, // withTimeLimits ends a watch sooner.
 			MaxRequestBodyBytes:        manifest.MaxBytes,
 		}

@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/farpod/farpod/pkg/internal/auth"
 )
 
 // requestInfo is never nil behind filters.WithRequestInfo.
@@ -41,13 +43,17 @@ func (s Server) withAuthentication(next http.Handler) http.Handler {
 			writeError(w, r, apierrors.NewUnauthorized("Unauthorized: the request has no bearer token"))
 			return
 		}
-		caller, err := s.AdminToken.Authenticate(r.Context(), strings.TrimSpace(token))
-		switch {
+		caller, err := s.Auth.Authenticate(r.Context(), strings.TrimSpace(token))
+		if err == nil {
+			auditOf(r.Context()).user = caller.Name
+		}
+		switch _, rejected := errors.AsType[auth.Rejection](err); {
+		case rejected:
+			writeError(w, r, apierrors.NewUnauthorized("Unauthorized: "+err.Error()))
 		case err != nil:
 			s.Log.ErrorContext(r.Context(), "token not checked", "error", err)
+			w.Header().Set("Retry-After", "1")
 			writeError(w, r, apierrors.NewServiceUnavailable("the token could not be checked; try again"))
-		case caller == nil:
-			writeError(w, r, apierrors.NewUnauthorized("Unauthorized"))
 		case r.Header.Get("Impersonate-User") != "" || r.Header.Get("Impersonate-Group") != "":
 			// Ignoring it would act with more rights than the caller asked for.
 			writeError(w, r, apierrors.NewForbidden(schema.GroupResource{Resource: "users"}, r.Header.Get("Impersonate-User"),

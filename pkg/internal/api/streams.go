@@ -82,8 +82,9 @@ type streamLease struct {
 
 // lease takes a free slot for the given time, or answers 429.
 func (s Server) lease(ctx context.Context, length time.Duration) (release func(), err error) {
+	most := s.MaxStreams(ctx)
 	slot := func(n int) kv.Key { return kv.Key{Partition: "streams", Sort: fmt.Sprintf("%04d", n)} }
-	items, err := s.DB.Range(ctx, kv.Range{Partition: slot(0).Partition, From: slot(0).Sort, To: slot(s.MaxStreams - 1).Sort, Limit: s.MaxStreams})
+	items, err := s.DB.Range(ctx, kv.Range{Partition: slot(0).Partition, From: slot(0).Sort, To: slot(most - 1).Sort, Limit: most})
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +93,7 @@ func (s Server) lease(ctx context.Context, length time.Duration) (release func()
 		stored[item.Key] = item
 	}
 	// In random order, so that concurrent requests rarely want the same slot.
-	for _, n := range rand.Perm(s.MaxStreams) {
+	for _, n := range rand.Perm(most) {
 		item := stored[slot(n)]
 		item.Key = slot(n)
 		lease, err := kv.Decode[streamLease](item)
@@ -116,7 +117,7 @@ func (s Server) lease(ctx context.Context, length time.Duration) (release func()
 		}, nil
 	}
 	return nil, apierrors.NewTooManyRequests(fmt.Sprintf(
-		"%d watches and log streams are open, which is the limit; wait for one to end, or raise maxStreams in farpod.yaml", s.MaxStreams), 5)
+		"%d watches and log streams are open, which is the limit; wait for one to end, or raise maxStreams in farpod.yaml and the account's Lambda concurrency", most), 5)
 }
 
 // paddedWriter writes a space into a JSON stream that has been silent for

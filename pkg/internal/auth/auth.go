@@ -1,87 +1,84 @@
-// Package auth decides who is calling and what they may do. There is one
-// identity: the holder of the admin token.
+// Package auth decides who is calling and what they may do.
 package auth
 
 import (
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
-	"errors"
 	"fmt"
-	"slices"
-	"sync"
-	"time"
+	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/farpod/farpod/pkg/config"
+	"github.com/farpod/farpod/pkg/internal/auth/iamtoken"
 )
 
-// AdminToken gives the token that identifies the admin.
-type AdminToken func(context.Context) (string, error)
-
-// Authenticate returns the bearer's identity, or nil. An error means that it could not tell.
-func (admin AdminToken) Authenticate(ctx context.Context, bearer string) (user.Info, error) {
-	token, err := admin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(bearer))
-	if token == "" || subtle.ConstantTimeCompare(want[:], got[:]) != 1 {
-		return nil, nil
-	}
-	return &user.DefaultInfo{Name: "admin", Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated}}, nil
+// Caller is an identity and what it has been granted, which may be nothing.
+type Caller struct {
+	user.DefaultInfo
+	Grants []config.Grant
 }
 
-// secretLifetime is how long a replaced token keeps working.
-const secretLifetime = 5 * time.Minute
+var everything = config.Grant{Role: config.Admin, Namespaces: config.Namespaces{"*"}}
 
-// FromSecret reads the admin token from Secrets Manager.
-func FromSecret(client *secretsmanager.Client, secretARN string) AdminToken {
-	var (
-		mu     sync.Mutex
-		token  string
-		readAt time.Time
-	)
-	return func(ctx context.Context) (string, error) {
-		mu.Lock()
-		defer mu.Unlock()
-		// By the wall clock: the monotonic one may stand still while Lambda is frozen.
-		if now := time.Now().Round(0); now.Sub(readAt) > secretLifetime {
-			out, err := client.GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &secretARN})
-			if err != nil {
-				return "", fmt.Errorf("reading the admin token: %w", err)
-			}
-			if token, readAt = aws.ToString(out.SecretString), now; token == "" {
-				return "", errors.New("the admin token's secret holds no text")
-			}
+func newCaller(name string, grants ...config.Grant) *Caller {
+	c := &Caller{DefaultInfo: user.DefaultInfo{Name: name}, Grants: grants}
+	// Groups decide nothing. They let kubectl auth whoami show the grants.
+	for _, grant := range grants {
+		for _, namespace := range grant.Namespaces {
+			c.Groups = append(c.Groups, "farpod:"+grant.Role+":"+namespace)
 		}
-		return token, nil
+	}
+	c.Groups = append(c.Groups, user.AllAuthenticated)
+	return c
+}
+
+// Rejection is why a token is no good. It never quotes the token.
+type Rejection = iamtoken.Rejection
+
+// Authenticator knows every kind of token.
+type Authenticator struct {
+	Deployment config.Deployment
+	IAM        *iamtoken.Verifier
+	Tokens     Tokens
+	// OwnerToken, if set, is an admin's. Only the embedded mode has one.
+	OwnerToken string
+}
+
+// Authenticate returns the bearer's identity or a Rejection. Any other error means that it could not tell.
+func (a Authenticator) Authenticate(ctx context.Context, bearer string) (*Caller, error) {
+	switch {
+	case a.OwnerToken != "" && Same(bearer, a.OwnerToken):
+		return newCaller("admin", everything), nil
+	case strings.HasPrefix(bearer, tokenPrefix):
+		return a.Tokens.authenticate(ctx, bearer)
+	case strings.HasPrefix(bearer, iamtoken.Prefix):
+		identity, err := a.IAM.Verify(ctx, bearer)
+		if err != nil {
+			return nil, fmt.Errorf("the IAM token was not accepted: %w", err)
+		}
+		return newCaller(identity, a.grants(identity)...), nil
+	default:
+		return nil, Rejection("the token is neither an IAM token nor one from farpod token create")
 	}
 }
 
-func isAdmin(caller user.Info) bool {
-	return caller != nil && slices.Contains(caller.GetGroups(), user.SystemPrivilegedGroup)
+// Same compares two secrets in constant time.
+func Same(a, b string) bool {
+	hashA, hashB := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
+	return subtle.ConstantTimeCompare(hashA[:], hashB[:]) == 1
 }
 
-// Policy allows the admin everything, and anyone else nothing.
-var Policy = authorizer.AuthorizerFunc(func(_ context.Context, asked authorizer.Attributes) (authorizer.Decision, string, error) {
-	if isAdmin(asked.GetUser()) {
-		return authorizer.DecisionAllow, "", nil
+// grants is what stands between the API and every AWS account, any of which can make a valid token.
+func (a Authenticator) grants(identity string) (grants []config.Grant) {
+	if iamtoken.Is(identity, a.Deployment.AdminRole) {
+		grants = append(grants, everything)
 	}
-	return authorizer.DecisionDeny, "only the admin has access", nil
-})
-
-// Rules lists what Policy allows a caller in a namespace.
-func Rules(caller user.Info, _ string) authorizationv1.SubjectRulesReviewStatus {
-	if !isAdmin(caller) {
-		return authorizationv1.SubjectRulesReviewStatus{}
+	for _, entry := range a.Deployment.Access {
+		if iamtoken.Is(identity, entry.Principal) {
+			grants = append(grants, entry.Grant())
+		}
 	}
-	all := []string{"*"}
-	return authorizationv1.SubjectRulesReviewStatus{
-		ResourceRules:    []authorizationv1.ResourceRule{{Verbs: all, APIGroups: all, Resources: all}},
-		NonResourceRules: []authorizationv1.NonResourceRule{{Verbs: all, NonResourceURLs: all}},
-	}
+	return grants
 }

@@ -2,6 +2,7 @@
 package awstest
 
 import (
+	"cmp"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -36,12 +37,14 @@ func InProcess(handler http.Handler) aws.Config {
 
 type inProcess struct{ http.Handler }
 
-func (p inProcess) Do(r *http.Request) (*http.Response, error) {
+func (p inProcess) Do(r *http.Request) (*http.Response, error) { return p.RoundTrip(r) }
+
+func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
 	reply := httptest.NewRecorder()
-	r.Host = r.URL.Host
+	r.Host = cmp.Or(r.Host, r.URL.Host)
 	p.ServeHTTP(reply, r)
 	return reply.Result(), nil
 }

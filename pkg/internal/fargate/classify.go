@@ -20,6 +20,8 @@ const (
 	Permanent Class = iota
 	// Transient refusals pass within seconds.
 	Transient
+	// Capacity refusals pass when AWS has a host for the task.
+	Capacity
 	// Throttled is a transient refusal of the account's rate of calls.
 	Throttled
 	// Quota refusals pass when other tasks end.
@@ -45,7 +47,9 @@ func classify(text string) Class {
 		return Quota
 	case mentions(text, "Throttling", "Rate exceeded"):
 		return Throttled
-	case mentions(text, "Capacity is unavailable", "RESOURCE:", "Too many concurrent attempts"):
+	case mentions(text, "Capacity is unavailable", "RESOURCE:"):
+		return Capacity
+	case mentions(text, "Too many concurrent attempts"):
 		return Transient
 	case mentions(text, "TaskDefinition is inactive", "TaskDefinition not found", "Unable to describe task definition"):
 		return StaleDefinition

@@ -15,6 +15,9 @@ const (
 	NameTag       = "farpod.io/name"
 )
 
+// PoolGroup, followed by the name of its pool, is the group of a pod's task.
+const PoolGroup = "farpod-pool:"
+
 // StartedBy marks a task as one attempt of a pod. It is the only mark that both events and describes carry.
 func StartedBy(deployment string, uid types.UID, attempt int) string {
 	return fmt.Sprintf("farpod/%s/%s/%d", deployment, uid, attempt)

@@ -1,4 +1,4 @@
-// Package fargate is farpod's side of the ECS and CloudWatch Logs APIs: what it
+// Package fargate is farpod's side of ECS and the AWS APIs around it: what it
 // sends, what it keeps of the answers, and what their errors mean.
 package fargate
 
@@ -32,31 +32,51 @@ type RuntimePlatform struct {
 	OperatingSystemFamily string `json:"operatingSystemFamily"`
 }
 
-// Volume is scratch space on the task's disk.
+// Volume is an EFS file system, or else scratch space on the task's disk.
 type Volume struct {
 	Name string `json:"name"`
+	EFS  *EFS   `json:"efsVolumeConfiguration,omitempty"`
+}
+
+// EFS is a file system to mount.
+type EFS struct {
+	FileSystemID      string           `json:"fileSystemId"`
+	TransitEncryption string           `json:"transitEncryption"`
+	Authorization     EFSAuthorization `json:"authorizationConfig,omitzero"`
+}
+
+// EFSAuthorization says where a mount enters the file system, and whether as the task's role.
+type EFSAuthorization struct {
+	AccessPointID string `json:"accessPointId,omitempty"`
+	IAM           string `json:"iam,omitempty"`
+}
+
+// RepositoryCredentials names the secret that holds a Login.
+type RepositoryCredentials struct {
+	SecretARN string `json:"credentialsParameter"`
 }
 
 // Container is a container definition.
 type Container struct {
-	Name                   string           `json:"name"`
-	Image                  string           `json:"image"`
-	Essential              bool             `json:"essential"`
-	DependsOn              []Dependency     `json:"dependsOn,omitempty"`
-	EntryPoint             []string         `json:"entryPoint,omitempty"`
-	Command                []string         `json:"command,omitempty"`
-	Environment            []Variable       `json:"environment,omitempty"`
-	WorkingDirectory       string           `json:"workingDirectory,omitempty"`
-	CPU                    int64            `json:"cpu,omitempty"`
-	Memory                 int64            `json:"memory,omitempty"`
-	MemoryReservation      int64            `json:"memoryReservation,omitempty"`
-	PortMappings           []PortMapping    `json:"portMappings,omitempty"`
-	MountPoints            []MountPoint     `json:"mountPoints,omitempty"`
-	User                   string           `json:"user,omitempty"`
-	ReadonlyRootFilesystem bool             `json:"readonlyRootFilesystem,omitempty"`
-	LinuxParameters        *LinuxParameters `json:"linuxParameters,omitempty"`
-	StopTimeout            int64            `json:"stopTimeout"`
-	LogConfiguration       LogConfiguration `json:"logConfiguration"`
+	Name                   string                `json:"name"`
+	Image                  string                `json:"image"`
+	Login                  RepositoryCredentials `json:"repositoryCredentials,omitzero"`
+	Essential              bool                  `json:"essential"`
+	DependsOn              []Dependency          `json:"dependsOn,omitempty"`
+	EntryPoint             []string              `json:"entryPoint,omitempty"`
+	Command                []string              `json:"command,omitempty"`
+	Environment            []Variable            `json:"environment,omitempty"`
+	WorkingDirectory       string                `json:"workingDirectory,omitempty"`
+	CPU                    int64                 `json:"cpu,omitempty"`
+	Memory                 int64                 `json:"memory,omitempty"`
+	MemoryReservation      int64                 `json:"memoryReservation,omitempty"`
+	PortMappings           []PortMapping         `json:"portMappings,omitempty"`
+	MountPoints            []MountPoint          `json:"mountPoints,omitempty"`
+	User                   string                `json:"user,omitempty"`
+	ReadonlyRootFilesystem bool                  `json:"readonlyRootFilesystem,omitempty"`
+	LinuxParameters        *LinuxParameters      `json:"linuxParameters,omitempty"`
+	StopTimeout            int64                 `json:"stopTimeout"`
+	LogConfiguration       LogConfiguration      `json:"logConfiguration"`
 }
 
 // Dependency holds a container back until another meets a condition.
@@ -107,12 +127,23 @@ type Run struct {
 	TaskDefinition       string               `json:"taskDefinition"`
 	ClientToken          string               `json:"clientToken"`
 	StartedBy            string               `json:"startedBy"`
-	LaunchType           string               `json:"launchType"`
+	LaunchType           string               `json:"launchType,omitempty"`
+	Strategy             []Provider           `json:"capacityProviderStrategy,omitempty"`
+	Group                string               `json:"group,omitempty"`
 	PlatformVersion      string               `json:"platformVersion"`
 	NetworkConfiguration NetworkConfiguration `json:"networkConfiguration"`
 	Overrides            Overrides            `json:"overrides,omitzero"`
 	Tags                 []Tag                `json:"tags"`
 }
+
+// Provider is a capacity provider's share of the tasks.
+type Provider struct {
+	Name   string `json:"capacityProvider"`
+	Weight int    `json:"weight"`
+}
+
+// SpotProvider is the name of Fargate Spot.
+const SpotProvider = "FARGATE_SPOT"
 
 // NetworkConfiguration places a task in a VPC.
 type NetworkConfiguration struct {

@@ -42,6 +42,7 @@ type Facts struct {
 	DefinitionARN string           `json:"taskDefinitionArn"`
 	Group         string           `json:"group"`
 	LaunchType    string           `json:"launchType"`
+	Provider      string           `json:"capacityProviderName"`
 	CPU           string           `json:"cpu"`
 	Memory        string           `json:"memory"`
 	Disk          EphemeralStorage `json:"ephemeralStorage"`
@@ -178,7 +179,8 @@ func taskFromAPI(in types.Task) Task {
 		StoppedAt:          aws.ToTime(in.StoppedAt),
 		Facts: Facts{
 			ClusterARN: aws.ToString(in.ClusterArn), DefinitionARN: aws.ToString(in.TaskDefinitionArn), Group: aws.ToString(in.Group),
-			LaunchType: string(in.LaunchType), CPU: aws.ToString(in.Cpu), Memory: aws.ToString(in.Memory), Zone: aws.ToString(in.AvailabilityZone),
+			LaunchType: string(in.LaunchType), Provider: aws.ToString(in.CapacityProviderName),
+			CPU: aws.ToString(in.Cpu), Memory: aws.ToString(in.Memory), Zone: aws.ToString(in.AvailabilityZone),
 		},
 	}
 	if in.EphemeralStorage != nil {

@@ -188,7 +188,7 @@ func TestSizeLimits(t *testing.T) {
 func TestPodUpdatesFollowKubernetes(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.create(newPod("p", never, "sleep:1h"))
-		for _, c := range []struct{ patch, subresource, refusal string }{
+		for _, c := range []struct{ patch, refusal string }{
 			{patch: `{"spec":{"activeDeadlineSeconds":900,"tolerations":[{"key":"a","operator":"Exists"}]}}`},
 			{patch: `{"status":{"phase":"Succeeded"}}`},
 			{patch: `{"spec":{"activeDeadlineSeconds":901}}`, refusal: "less than or equal to previous"},
@@ -196,10 +196,8 @@ func TestPodUpdatesFollowKubernetes(t *testing.T) {
 			{patch: `{"spec":{"restartPolicy":"Always"}}`, refusal: "may not change fields"},
 			{patch: `{"spec":{"schedulingGates":[{"name":"a"}]}}`, refusal: "only deletion"},
 			{patch: `{"spec":{"containers":[{"name":"main","image":"other"}]}}`, refusal: "image cannot change"},
-			{patch: `{"status":{"phase":"Succeeded"}}`, subresource: "status", refusal: "follows the pod's task"},
-			{patch: `{"status":{"message":"` + strings.Repeat("x", 17<<10) + `"}}`, subresource: "status", refusal: "16384"},
 		} {
-			_, err := w.pods.Patch(w.Context(), "p", types.StrategicMergePatchType, []byte(c.patch), metav1.PatchOptions{}, strings.Fields(c.subresource)...)
+			_, err := w.pods.Patch(w.Context(), "p", types.StrategicMergePatchType, []byte(c.patch), metav1.PatchOptions{})
 			equal(w, "refusal of "+c.patch, apierrors.IsInvalid(err), c.refusal != "")
 			w.contains("error", fmt.Sprint(err), c.refusal)
 		}

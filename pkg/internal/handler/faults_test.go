@@ -31,7 +31,7 @@ type storm struct {
 	*world
 	calm atomic.Bool
 	// instances are function instances, each with its own clock error.
-	instances []*handler.Handlers
+	instances []functions
 	// tamper may change an event on its way.
 	tamper func([]byte) []byte
 
@@ -61,8 +61,8 @@ func (s *storm) setup() setup {
 			}
 			return 0
 		},
-		record:    func(payload []byte) { s.deliver((*handler.Handlers).Record, payload) },
-		reconcile: func(payload []byte) { s.deliver((*handler.Handlers).Reconcile, payload) },
+		record:    func(payload []byte) { s.deliver(functions.Record, payload) },
+		reconcile: func(payload []byte) { s.deliver(functions.Reconcile, payload) },
 	}
 }
 
@@ -82,11 +82,11 @@ func (s *storm) rise(w *world, cfg aws.Config) lambdahttp.Handler {
 	var launches []lambdahttp.Handler
 	for range 3 {
 		skew := s.upTo(40*time.Second) - 20*time.Second
-		instance := handler.New(handler.Options{
+		instance := newFunctions(handler.Options{
 			Deployment: local.Deployment(w.settings), DB: stormyDB{s, w.db}, AWS: cfg, Log: slog.New(slog.DiscardHandler),
 			Now: func() time.Time { return time.Now().Add(skew) },
 		})
-		s.instances, launches = append(s.instances, instance), append(launches, must(instance.Launch(adminToken)))
+		s.instances, launches = append(s.instances, instance), append(launches, instance.Launch())
 	}
 	return func(ctx context.Context, event events.APIGatewayProxyRequest) (*events.APIGatewayProxyStreamingResponse, error) {
 		return launches[s.intN(len(launches))](s.mortal(ctx), event)
@@ -94,7 +94,7 @@ func (s *storm) rise(w *world, cfg aws.Config) lambdahttp.Handler {
 }
 
 // deliver drops, repeats and delays a payload.
-func (s *storm) deliver(function func(*handler.Handlers, context.Context, json.RawMessage) error, payload []byte) {
+func (s *storm) deliver(function func(functions, context.Context, json.RawMessage) error, payload []byte) {
 	copies := 1
 	if s.strikes(25) {
 		copies = 0

@@ -10,17 +10,21 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/farpod/farpod/pkg/config"
 	"github.com/farpod/farpod/pkg/internal/control/namespace"
 	"github.com/farpod/farpod/pkg/internal/control/pod"
+	"github.com/farpod/farpod/pkg/internal/control/pullsecret"
 	"github.com/farpod/farpod/pkg/internal/control/sweep"
 	"github.com/farpod/farpod/pkg/internal/control/taskdef"
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/metrics"
 	"github.com/farpod/farpod/pkg/internal/registry/kinds"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
+	"github.com/farpod/farpod/pkg/internal/translate"
 )
 
 // Options is what differs between AWS and the embedded mode.
@@ -34,7 +38,14 @@ type Options struct {
 	LogLag time.Duration
 	// Now is the clock; nil means the system's.
 	Now func() time.Time
-	Log *slog.Logger
+	// OwnerToken, if set, is an admin's.
+	OwnerToken string
+	// Concurrency, if set, gives how many Lambdas the account may run at once.
+	Concurrency func(context.Context) (int, error)
+	// Count may be nil.
+	Count metrics.Counter
+	// Audit gets a line for each write request; nil means Log.
+	Log, Audit *slog.Logger
 }
 
 // Handlers holds the registries and controllers.
@@ -52,6 +63,9 @@ func New(o Options) *Handlers {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
+	if o.Count == nil {
+		o.Count = func(string) {}
+	}
 	cluster := fargate.NewCluster(ecs.NewFromConfig(o.AWS, func(client *ecs.Options) {
 		if o.ECSEndpoint != "" {
 			client.BaseEndpoint = &o.ECSEndpoint
@@ -60,6 +74,10 @@ func New(o Options) *Handlers {
 	k := kinds.New(o.DB, o.Deployment)
 	h := &Handlers{options: o, kinds: k, wakeUps: wakeup.Queue{Client: sqs.NewFromConfig(o.AWS), URL: o.Deployment.WakeUpQueue, Now: o.Now, Log: o.Log}}
 	definitions := taskdef.Registry{DB: o.DB, Cluster: cluster, Now: o.Now}
+	pullSecrets := pullsecret.Resolver{
+		Settings: o.Deployment.Settings, DB: o.DB, Secrets: k.Secrets, Now: o.Now,
+		Manager: fargate.Secrets{Client: secretsmanager.NewFromConfig(o.AWS), Tags: translate.Tags(o.Deployment.Settings)},
+	}
 	h.pods = &pod.Controller{
 		Deployment:  o.Deployment,
 		DB:          o.DB,
@@ -68,6 +86,8 @@ func New(o Options) *Handlers {
 		Events:      k.Events,
 		Cluster:     cluster,
 		Definitions: definitions,
+		PullSecrets: pullSecrets,
+		Count:       o.Count,
 		Now:         o.Now,
 		WakeUps:     h.wakeUps,
 		Log:         o.Log,
@@ -79,7 +99,8 @@ func New(o Options) *Handlers {
 		Now:        o.Now,
 	}
 	h.sweep = sweep.Sweep{
-		Deployment: o.Deployment, DB: o.DB, Kinds: k, Cluster: cluster, Definitions: definitions, Pods: h.pods, Namespaces: h.namespaces, Now: o.Now,
+		Deployment: o.Deployment, DB: o.DB, Kinds: k, Cluster: cluster, Definitions: definitions, PullSecrets: pullSecrets,
+		Pods: h.pods, Namespaces: h.namespaces, Now: o.Now,
 	}
 	k.Pods.Changed = h.podsChanged
 	k.Namespaces.Deleted = func(ctx context.Context, name string) {

@@ -1,7 +1,9 @@
 package handler
 
 import (
+	"cmp"
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/farpod/farpod/pkg/internal/api"
 	"github.com/farpod/farpod/pkg/internal/auth"
+	"github.com/farpod/farpod/pkg/internal/auth/iamtoken"
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
 	"github.com/farpod/farpod/pkg/internal/fargate"
 	"github.com/farpod/farpod/pkg/internal/lambdahttp"
@@ -21,21 +24,41 @@ import (
 const syncBudget = 3 * time.Second
 
 // Launch builds the handler of API Gateway events.
-func (h *Handlers) Launch(token auth.AdminToken) (lambdahttp.Handler, error) {
+func (h *Handlers) Launch() (lambdahttp.Handler, error) {
 	o := h.options
 	handler, err := api.Server{
-		Kinds:      h.kinds,
-		Nodes:      &node.REST{Deployment: o.Deployment, Tasks: h.kinds.Tasks, Interfaces: fargate.InterfaceFinder(o.AWS, o.Deployment.VPC)},
-		Logs:       podlog.Reader{Source: fargate.NewLogs(cloudwatchlogs.NewFromConfig(o.AWS), o.Deployment.LogGroup), Lag: o.LogLag, Log: o.Log},
-		AdminToken: token,
+		Kinds: h.kinds,
+		Nodes: &node.REST{Deployment: o.Deployment, Tasks: h.kinds.Tasks, Interfaces: fargate.InterfaceFinder(o.AWS, o.Deployment.VPC)},
+		Logs:  podlog.Reader{Source: fargate.NewLogs(cloudwatchlogs.NewFromConfig(o.AWS), o.Deployment.LogGroup), Lag: o.LogLag, Log: o.Log},
+		Auth: auth.Authenticator{
+			Deployment: o.Deployment, OwnerToken: o.OwnerToken,
+			IAM: iamtoken.NewVerifier(o.AWS, o.Deployment.ClusterID, o.Now), Tokens: auth.Tokens{DB: o.DB, Now: o.Now},
+		},
 		DB:         o.DB,
-		MaxStreams: o.Deployment.MaxStreams,
+		MaxStreams: h.streamLimit(),
 		Log:        o.Log,
+		Audit:      cmp.Or(o.Audit, o.Log),
 	}.Handler()
 	if err != nil {
 		return nil, err
 	}
 	return lambdahttp.Adapt(handler, o.Log), nil
+}
+
+// streamLimit leaves half of a small account's Lambdas to other requests, events and the sweep.
+func (h *Handlers) streamLimit() func(context.Context) int {
+	o := h.options
+	var known atomic.Int64
+	return func(ctx context.Context) int {
+		if o.Concurrency != nil && known.Load() == 0 {
+			if lambdas, err := o.Concurrency(ctx); err != nil {
+				o.Log.WarnContext(ctx, "the account's concurrency is unknown, so maxStreams alone applies", "error", err)
+			} else {
+				known.Store(int64(min(max(lambdas/2, 1), o.Deployment.MaxStreams)))
+			}
+		}
+		return cmp.Or(int(known.Load()), o.Deployment.MaxStreams)
+	}
 }
 
 // podsChanged syncs within the request, and leaves what it cannot finish to

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
+	"github.com/farpod/farpod/pkg/internal/metrics"
 )
 
 // Reconcile handles the schedule's event, or a batch of wake-ups from SQS.
@@ -23,7 +24,9 @@ func (h *Handlers) Reconcile(ctx context.Context, payload json.RawMessage) error
 	}
 	switch {
 	case event.DetailType == "Scheduled Event":
-		return h.sweep.Run(ctx)
+		err := h.sweep.Run(ctx)
+		h.options.Count(metrics.Sweeps)
+		return err
 	case len(event.Records) > 0:
 		h.wake(ctx, event.Records)
 		return nil

@@ -198,7 +198,7 @@ func Test11PodsShareADefinitionAndNotTheirLogs(t *testing.T) {
 
 func Test12MissingExecutionRoleIsRefusedAtStart(t *testing.T) {
 	deployment := local.Deployment(config.Default())
-	deployment.ExecutionRole, deployment.TokenSecret = "", "secret"
+	deployment.ExecutionRole = ""
 	env := deployment.Environment()
 	env["AWS_REGION"] = sim.Region
 	if _, err := config.FromEnvironment(func(name string) string { return env[name] }); fmt.Sprint(err) != "FARPOD_EXECUTION_ROLE is not set" {
@@ -354,8 +354,8 @@ func (w *world) withLogs(page func(request string) string) {
 	aws := awstest.InProcess(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(reply, page(string(must(io.ReadAll(r.Body)))))
 	}))
-	api := handler.New(handler.Options{Deployment: local.Deployment(w.settings), DB: w.db, AWS: aws, LogLag: 10 * time.Second, Log: w.logger})
-	w.http, _ = w.serve(must(api.Launch(adminToken)))
+	api := newFunctions(handler.Options{Deployment: local.Deployment(w.settings), DB: w.db, AWS: aws, LogLag: 10 * time.Second, Log: w.logger})
+	w.http, _ = w.serve(api.Launch())
 }
 
 func logPage(next string, lines ...string) string {

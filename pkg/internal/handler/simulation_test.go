@@ -26,7 +26,6 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/farpod/farpod/pkg/internal/awstest"
-	"github.com/farpod/farpod/pkg/internal/handler"
 	"github.com/farpod/farpod/pkg/internal/local"
 	"github.com/farpod/farpod/pkg/internal/podstatus"
 )
@@ -72,7 +71,8 @@ func TestSimulation(t *testing.T) {
 func TestSimulationCatchesAMissingSafeguard(t *testing.T) {
 	for removed, symptom := range map[defect]string{noClientToken: "ran twice", noVersionCheck: "went back"} {
 		caught := false
-		for seed := uint64(1); seed <= 20 && !caught; seed++ {
+		// Events usually tell of a task before its request is sent again, so only about one seed in fifteen shows the first.
+		for seed := uint64(1); seed <= 300 && !caught; seed++ {
 			_, violations := runSeed(t, seed, removed)
 			caught = strings.Contains(strings.Join(violations, "\n"), symptom)
 		}
@@ -133,7 +133,7 @@ func runSeed(t *testing.T, seed uint64, removed defect) (accepted int, violation
 		}
 		for minute := range 17 {
 			s.calm.Store(minute >= 6)
-			s.deliver((*handler.Handlers).Reconcile, local.ScheduledEvent())
+			s.deliver(functions.Reconcile, local.ScheduledEvent())
 			time.Sleep(time.Minute)
 		}
 		acting.Wait()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -42,6 +43,8 @@ const (
 	token      = "admin-token"
 	server     = "http://api.invalid/" + local.Stage
 	maxStreams = 3
+
+	registryPassword = "open-sesame"
 )
 
 // world is the real handlers and SDK clients over the simulator, in memory and on virtual time.
@@ -52,7 +55,7 @@ type world struct {
 	aws         aws.Config
 	logger      *slog.Logger
 	invocations sync.WaitGroup
-	handlers    *handler.Handlers
+	handlers    functions
 	launch      lambdahttp.Handler
 	cloud       *sim.AWS
 	ecs         *ecs.Client
@@ -95,7 +98,7 @@ func simulateWith(t *testing.T, s setup, test func(*world)) {
 			}
 		})
 		options := sim.Options{
-			DB: kvtest.NewMemory(), Runtime: script{w}, Keys: awstest.Keys, Log: w.logger, Fault: w.fault,
+			DB: kvtest.NewMemory(), Runtime: script{w}, Keys: awstest.Keys, Log: w.logger, Fault: w.fault, Zones: local.Zones(w.settings),
 			Throttle: s.throttle, Hidden: s.hidden, TaskEvent: w.deliverEvent, WakeUp: w.deliverWakeUp,
 		}
 		if s.record != nil {
@@ -115,14 +118,12 @@ func (w *world) deploy(db *kvtest.Memory) {
 	aws := w.aws.Copy()
 	logging.TraceAWS(&aws, w.logger)
 	w.locked(func() {
-		w.db, w.handlers = db, handler.New(handler.Options{Deployment: local.Deployment(w.settings), DB: db, AWS: aws, Log: w.logger})
+		w.db, w.handlers = db, newFunctions(handler.Options{Deployment: local.Deployment(w.settings), DB: db, AWS: aws, Log: w.logger})
 	})
-	w.launch = must(w.handlers.Launch(adminToken))
+	w.launch = w.handlers.Launch()
 	w.http, w.core = w.serve(w.launch)
 	w.pods = w.core.Pods("default")
 }
-
-func adminToken(context.Context) (string, error) { return token, nil }
 
 func (w *world) serve(launch lambdahttp.Handler) (*http.Client, *coreclient.CoreV1Client) {
 	client := serveInMemory(w.T, lambdahttp.Gateway{Stage: local.Stage, Function: launch})
@@ -151,7 +152,11 @@ func (w *world) deliverWakeUp(payload []byte) {
 func TestMain(m *testing.M) {
 	// One of the defaults sleeps by a real-time stamp, which on virtual time is decades.
 	utilruntime.ErrorHandlers = nil
-	m.Run()
+	if m.Run() == 0 {
+		if err := compareActions(); err != nil {
+			log.Fatal(err)
+		}
+	}
 }
 
 func must[T any](value T, err error) T {
@@ -340,12 +345,12 @@ func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodConditio
 // script is a runtime whose containers act out their arguments: print:TEXT,
 // sleep:DURATION, trap:CODE (the exit code on SIGTERM), stubborn (ignore it),
 // exit:CODE, exit-until:N (exit 1 before the Nth start), oom, nocommand, vanish.
-// The image "missing" cannot be pulled.
+// The image "missing" cannot be pulled, and "private" only with registryPassword.
 type script struct{ *world }
 
 func (s script) Prepare(_ context.Context, task runner.Task) (sandbox runner.Sandbox, err error) {
 	for _, c := range task.Containers {
-		if c.Image == "missing" {
+		if c.Image == "missing" || c.Image == "private" && c.Password != registryPassword {
 			err = &runner.PullError{Container: c.Name, Err: errors.New("manifest not found")}
 		}
 	}

@@ -146,6 +146,18 @@ func TestInteropPodsRunInContainers(t *testing.T) {
 	engine.expectEmpty()
 }
 
+func TestInteropAClaimOutlivesItsPod(t *testing.T) {
+	stack := stacktest.Start(t, t.TempDir(), startPodman(t).env(), "--offline", "--config", repoFile("testdata/examples/farpod.yaml"))
+	run := func(claim, script string) stacktest.Result {
+		return stack.Run("{apiVersion: v1, kind: Namespace, metadata: {name: data}}\n---\n{apiVersion: v1, kind: Pod, metadata: {generateName: p-}, spec: {restartPolicy: Never, "+
+			"volumes: [{name: v, persistentVolumeClaim: {claimName: "+claim+"}}], containers: [{name: c, image: busybox, args: [sh, -c, '"+script+"'], "+
+			"volumeMounts: [{name: v, mountPath: /v}]}]}}", stacktest.Binary, "run", "--rm", "-n", "data", "-")
+	}
+	run("scratch", "echo kept >/v/f").Expect(t, 0)
+	run("scratch", "cat /v/f").Expect(t, 0, "kept\n")
+	run("models", "touch /v/f").Expect(t, 1, "Read-only")
+}
+
 // The public pods run unchanged, with no network. Each of those that farpod
 // accepts sleeps or loops, so it must reach Running and stay there, unless its
 // init container waits for a cluster's DNS or fetches from the internet.

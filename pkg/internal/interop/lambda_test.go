@@ -19,9 +19,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
-	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 
 	"github.com/farpod/farpod/pkg/config"
+	"github.com/farpod/farpod/pkg/internal/auth/iamtoken"
 	"github.com/farpod/farpod/pkg/internal/awstest"
 	"github.com/farpod/farpod/pkg/internal/lambdahttp"
 	"github.com/farpod/farpod/pkg/internal/local"
@@ -59,9 +59,10 @@ func startFunction(t *testing.T, name string, env []string) (invoke func(payload
 func TestInteropFunctionBinariesRunAPod(t *testing.T) {
 	moto := awstest.Moto(t)
 	deployment := local.Deployment(config.Default())
+	deployment.Access = []config.Access{{Principal: sim.User, Role: config.Edit, Namespaces: config.Namespaces{"default"}}}
 	check(t, dynamo.New(dynamodb.NewFromConfig(awstest.Config(moto)), deployment.Table).CreateIfMissing(t.Context()))
-	secret := &secretsmanager.CreateSecretInput{Name: new("token"), SecretString: new("TOKEN")}
-	deployment.TokenSecret = *must(secretsmanager.NewFromConfig(awstest.Config(moto)).CreateSecret(t.Context(), secret)).ARN
+	token, _, err := iamtoken.Make(t.Context(), awstest.Keys, awstest.Region, deployment.ClusterID, time.Now())
+	check(t, err)
 
 	db := must(bolt.Open(filepath.Join(t.TempDir(), "db"), bolt.Throwaway))
 	defer db.Close()
@@ -73,7 +74,7 @@ func TestInteropFunctionBinariesRunAPod(t *testing.T) {
 	simulator := httptest.NewServer(cloud)
 	defer simulator.Close()
 
-	env := append(awstest.Environ(simulator.URL), "AWS_ENDPOINT_URL_DYNAMODB="+moto, "AWS_ENDPOINT_URL_SECRETS_MANAGER="+moto)
+	env := append(awstest.Environ(simulator.URL), "AWS_ENDPOINT_URL_DYNAMODB="+moto)
 	for name, value := range deployment.Environment() {
 		env = append(env, name+"="+value)
 	}
@@ -81,7 +82,7 @@ func TestInteropFunctionBinariesRunAPod(t *testing.T) {
 	sample := func(name string) string { return string(must(os.ReadFile(repoFile("events/" + name + ".json")))) }
 	expect := func(payload string, code int, phase string) {
 		t.Helper()
-		prelude, body, err := lambdahttp.ReadPrelude(bytes.NewReader(launch(payload)))
+		prelude, body, err := lambdahttp.ReadPrelude(bytes.NewReader(launch(strings.ReplaceAll(payload, "TOKEN", token))))
 		check(t, err)
 		if text := must(io.ReadAll(body)); prelude.StatusCode != code || !bytes.Contains(text, []byte(phase)) {
 			t.Errorf("got %d %s, want %d and %q", prelude.StatusCode, text, code, phase)
@@ -113,14 +114,4 @@ func TestInteropFunctionBinariesRunAPod(t *testing.T) {
 	next("STOPPED")
 	reconcile(sample("reconcile-schedule"))
 	expect(get, http.StatusOK, `"phase":"Failed"`)
-}
-
-func TestInteropTemplatePassesCfnLintAndTheCDKCommand(t *testing.T) {
-	// The conda package's own launcher is broken. W3005 is the CDK's redundant DependsOn.
-	stacktest.Run(t, stacktest.Command(t, "python", "-c", "from cfnlint.runner import main; main()",
-		"--template", repoFile("cdk.out/farpod.template.json"), "--ignore-checks", "W3005")).Expect(t, 0)
-
-	cmd := exec.Command("cdk", "--no-notices", "synth", "--output", t.TempDir())
-	cmd.Dir, cmd.Env = repoFile("."), append(os.Environ(), awstest.Environ("http://127.0.0.1:9")...)
-	stacktest.Run(t, cmd).Expect(t, 0, "AWS::ApiGateway::RestApi")
 }

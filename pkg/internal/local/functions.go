@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -28,15 +29,32 @@ const (
 	maxInvocations    = 32
 )
 
-// Deployment names the simulator's resources.
+// Deployment names the simulator's resources. The VPC and cluster are always its own.
 func Deployment(settings config.Settings) config.Deployment {
 	role := "arn:aws:iam::" + sim.Account + ":role/"
-	return config.Deployment{
-		Settings: settings, Region: sim.Region, Cluster: sim.Cluster, Table: settings.Name,
-		VPC: sim.VPC, Subnets: []string{"subnet-00000000"}, SecurityGroup: "sg-00000000",
-		ExecutionRole: role + "farpod-execution", TaskRole: role + "farpod-task",
+	d := config.Deployment{
+		Settings: settings, Region: sim.Region, ClusterID: ContextName, Cluster: sim.Cluster, Table: settings.Name,
+		VPC: sim.VPC, Subnets: settings.Network.Subnets, SecurityGroup: "sg-00000000",
+		AdminRole: role + "farpod-admin", ExecutionRole: role + "farpod-execution", TaskRole: role + "farpod-task",
 		LogGroup: "/farpod/pods", WakeUpQueue: "https://sqs.invalid/" + sim.Account + "/wake-ups",
 	}
+	zones := settings.Network.Zones
+	if len(zones)+len(d.Subnets) == 0 {
+		zones = []string{sim.Region + "a", sim.Region + "b"}
+	}
+	for i, zone := range zones {
+		d.Subnets = append(d.Subnets, config.Subnet{ID: fmt.Sprintf("subnet-%08d", i), Zone: zone})
+	}
+	return d
+}
+
+// Zones tells the simulator where Deployment's subnets are.
+func Zones(settings config.Settings) map[string]string {
+	zones := map[string]string{}
+	for _, subnet := range Deployment(settings).Subnets {
+		zones[subnet.ID] = subnet.Zone
+	}
+	return zones
 }
 
 // ScheduledEvent is the payload that the schedule sends to reconcile.

@@ -23,15 +23,14 @@ const maxPayloadBytes = 6 << 20
 
 // front is everything that listens on the TLS port.
 type front struct {
-	gateway  lambdahttp.Gateway
-	handlers *handler.Handlers
-	admin    auth.AdminToken
+	gateway    lambdahttp.Gateway
+	handlers   *handler.Handlers
+	ownerToken string
 }
 
 func (f front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	function, invoked := strings.CutPrefix(r.URL.Path, InvokePath)
-	caller, _ := f.admin.Authenticate(r.Context(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")) // A fixed token cannot fail.
-	if !invoked || caller == nil || r.Method != http.MethodPost {
+	if !invoked || !auth.Same(r.Header.Get("Authorization"), "Bearer "+f.ownerToken) || r.Method != http.MethodPost {
 		f.gateway.ServeHTTP(w, r)
 		return
 	}

@@ -46,7 +46,7 @@ type Options struct {
 	ECSEndpoint, DynamoDBEndpoint string
 	Durability                    bolt.Durability
 	Settings                      config.Settings
-	Log                           *slog.Logger
+	Log, Audit                    *slog.Logger
 }
 
 // Stack is a running embedded stack.
@@ -105,13 +105,14 @@ func (s *Stack) start(ctx context.Context, o Options) error {
 
 	awsURL := "http://" + awsListener.Addr().String()
 	handlers := handler.New(handler.Options{
-		Deployment: Deployment(o.Settings), DB: objects, AWS: awsConfig(awsURL, id.keys(), o.Log), ECSEndpoint: o.ECSEndpoint, Log: o.Log,
+		Deployment: Deployment(o.Settings), DB: objects, AWS: awsConfig(awsURL, id.keys(), o.Log), ECSEndpoint: o.ECSEndpoint,
+		OwnerToken: id.Token, Log: o.Log, Audit: o.Audit,
 	})
 	invocations, stopInvoking := context.WithCancel(context.WithoutCancel(ctx))
 	functions := &invoker{ctx: invocations, handlers: handlers, log: o.Log, slots: make(chan struct{}, maxInvocations)}
 	s.onClose(func() error { stopInvoking(); functions.running.Wait(); return nil })
 	cloud, err := sim.Open(ctx, sim.Options{
-		DB: simulated, Runtime: runtime, Keys: id.keys(), URL: awsURL, ProxyHost: proxy.Host,
+		DB: simulated, Runtime: runtime, Keys: id.keys(), URL: awsURL, ProxyHost: proxy.Host, Zones: Zones(o.Settings),
 		LogRetention: time.Duration(o.Settings.LogRetentionDays) * 24 * time.Hour,
 		TaskEvent:    functions.record, WakeUp: functions.reconcile, Log: o.Log,
 	})
@@ -171,8 +172,7 @@ func chooseRuntime(ctx context.Context, o Options, id identity) (runner.Runtime,
 }
 
 func (s *Stack) serveAPI(handlers *handler.Handlers, id identity, listener net.Listener, log *slog.Logger) error {
-	admin := func(context.Context) (string, error) { return id.Token, nil }
-	launch, err := handlers.Launch(admin)
+	launch, err := handlers.Launch()
 	if err != nil {
 		return err
 	}
@@ -182,7 +182,7 @@ func (s *Stack) serveAPI(handlers *handler.Handlers, id identity, listener net.L
 	}
 	s.URL = "https://" + listener.Addr().String()
 	s.serve(&http.Server{
-		Handler:   front{gateway: lambdahttp.Gateway{Stage: Stage, Function: launch}, handlers: handlers, admin: admin},
+		Handler:   front{gateway: lambdahttp.Gateway{Stage: Stage, Function: launch}, handlers: handlers, ownerToken: id.Token},
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
 	}, listener, log)
 	return nil

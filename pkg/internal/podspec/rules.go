@@ -4,6 +4,8 @@ const (
 	noAgent = "ECS cannot do this for a container; "
 	noHost  = "Fargate gives no access to the host; remove it"
 	noRoute = "each pod gets its own Fargate task, with no scheduler to steer"
+
+	nodeTerm = "affinity.nodeAffinity." + mandatory + ".nodeSelectorTerms."
 )
 
 // rules covers every field of PodSpec; a test checks that, and renders docs/pod-spec.md from it.
@@ -34,12 +36,13 @@ var rules = []rule{
 	honour("terminationGracePeriodSeconds",
 		"From 2 to 120 seconds, with a warning above that. It is fixed at launch: a delete cannot shorten it."),
 	honour("activeDeadlineSeconds", "Counted from the creation of the first task."),
-	honour("nodeSelector", "`kubernetes.io/arch` (`amd64`, the default, or `arm64`) and `kubernetes.io/os: linux`. Other labels are refused."),
+	honour("nodeSelector "+nodeTerm+"matchExpressions.key "+nodeTerm+"matchExpressions.operator "+nodeTerm+"matchExpressions.values",
+		"See [Choosing a pool](#choosing-a-pool)."),
+	honour("serviceAccountName serviceAccount", "Chooses the task's [IAM role](#roles-and-claims). The pod gets no Kubernetes token."),
+	honour("volumes.persistentVolumeClaim.claimName volumes.persistentVolumeClaim.readOnly", "An [EFS file system](#roles-and-claims)."),
+	honour("imagePullSecrets.name", "See [Private images](#private-images)."),
 	honour("schedulingGates.name", "Nothing is launched until all are removed."),
 
-	ignore("serviceAccountName",
-		"there are no service accounts, so the pod gets no Kubernetes token and a task role with no permissions").unless("default"),
-	honour("serviceAccount", "The old spelling of `serviceAccountName`."),
 	ignore("automountServiceAccountToken", "no Kubernetes token is mounted").unless("false"),
 	ignore("enableServiceLinks", "there are no Services").unless("true", "false"),
 	ignore("dnsPolicy", "names are resolved by the VPC; there is no cluster DNS").unless("ClusterFirst", "Default"),
@@ -74,11 +77,11 @@ var rules = []rule{
 	refuse("volumes.emptyDir.medium", "a volume that containers share must be on disk; remove medium"),
 	refuse("volumes.configMap volumes.secret volumes.downwardAPI volumes.projected volumes.gitRepo volumes.image",
 		"ECS cannot put files in a container; write them to an emptyDir from an init container"),
-	refuse("volumes.persistentVolumeClaim volumes.ephemeral volumes.csi volumes.nfs volumes.awsElasticBlockStore volumes.azureDisk "+
+	refuse("volumes.ephemeral volumes.csi volumes.nfs volumes.awsElasticBlockStore volumes.azureDisk "+
 		"volumes.azureFile volumes.cephfs volumes.cinder volumes.fc volumes.flexVolume volumes.flocker volumes.gcePersistentDisk "+
 		"volumes.glusterfs volumes.iscsi volumes.photonPersistentDisk volumes.portworxVolume volumes.quobyte volumes.rbd volumes.scaleIO "+
 		"volumes.storageos volumes.vsphereVolume containers.volumeDevices",
-		"the only storage is the task's own disk; use an emptyDir, and copy results out before the pod ends"),
+		"the only storage is the task's own disk and EFS; use an emptyDir, or a persistentVolumeClaim that the settings name"),
 	refuse("volumes.hostPath hostNetwork hostPID hostIPC containers.ports.hostPort containers.ports.hostIP", noHost),
 	refuse("containers.securityContext.privileged", noHost).unless("false"),
 	refuse("containers.securityContext.procMount", noHost).unless("Default"),
@@ -95,10 +98,9 @@ var rules = []rule{
 	refuse("hostname hostnameOverride subdomain hostAliases dnsConfig.nameservers dnsConfig.searches dnsConfig.options",
 		"Fargate fixes a task's host name, hosts file and resolver; pass names in the environment"),
 	refuse("setHostnameAsFQDN", "Fargate fixes a task's host name; remove it").unless("false"),
-	refuse("imagePullSecrets", "registry passwords do not reach ECS; use a public image or one in this account's ECR"),
 	refuse("nodeName", noRoute+"; remove it (an earlier task's fargate-ip-… name is only ignored)"),
-	refuse("topologySpreadConstraints schedulingGroup affinity.nodeAffinity."+mandatory+" affinity.podAffinity."+mandatory,
-		noRoute+"; remove it, and choose an architecture with nodeSelector"),
+	refuse("topologySpreadConstraints schedulingGroup "+nodeTerm+"matchFields affinity.podAffinity."+mandatory,
+		noRoute+"; remove it, and choose a pool or zone with nodeSelector"),
 	refuse("runtimeClassName overhead", "Fargate has one runtime; remove it"),
 	refuse("resourceClaims resources.claims containers.resources.claims", "Fargate has no devices to claim; remove it"),
 	refuse("readinessGates evictionResponders", "nothing here takes part in readiness or eviction; remove it"),

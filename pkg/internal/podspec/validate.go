@@ -64,6 +64,9 @@ func (c *checker) volumes(spec *corev1.PodSpec, path *field.Path) sets.Set[strin
 		if dir := volume.EmptyDir; dir != nil && dir.SizeLimit != nil && dir.SizeLimit.Sign() < 0 {
 			c.add(field.Forbidden(at.Child("emptyDir", "sizeLimit"), "SizeLimit field must be a valid resource quantity"))
 		}
+		if claim := volume.PersistentVolumeClaim; claim != nil && len(sources) == 1 {
+			c.required(at.Child("persistentVolumeClaim", "claimName"), claim.ClaimName)
+		}
 		c.requiredFormat(at.Child("name"), volume.Name, validation.IsDNS1123Label)
 		if valid.Has(volume.Name) {
 			c.add(field.Duplicate(at.Child("name"), volume.Name))
@@ -164,6 +167,7 @@ const (
 
 func (c *checker) affinity(a *corev1.Affinity, path *field.Path) {
 	if a.NodeAffinity != nil {
+		c.nodeSelector(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, path.Child("nodeAffinity", mandatory, "nodeSelectorTerms"))
 		for i, term := range a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
 			at := path.Child("nodeAffinity", preferred).Index(i)
 			c.weight(at, term.Weight)
@@ -179,6 +183,24 @@ func (c *checker) affinity(a *corev1.Affinity, path *field.Path) {
 	if a.PodAntiAffinity != nil {
 		c.podTerms(path.Child("podAntiAffinity"),
 			a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+}
+
+func (c *checker) nodeSelector(selector *corev1.NodeSelector, terms *field.Path) {
+	if selector == nil {
+		return
+	}
+	if len(selector.NodeSelectorTerms) == 0 {
+		c.add(field.Required(terms, "must have at least one node selector term"))
+	}
+	for i, term := range selector.NodeSelectorTerms {
+		for j, requirement := range term.MatchExpressions {
+			at := terms.Index(i).Child("matchExpressions").Index(j)
+			c.nodeRequirement(requirement, at)
+			for k, value := range requirement.Values {
+				c.format(at.Child("values").Index(k), value, content.IsLabelValue)
+			}
+		}
 	}
 }
 

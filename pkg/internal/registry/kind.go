@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -124,7 +125,7 @@ func New[T Object](db kv.Backend, kind Kind[T]) *REST[T] {
 	return r
 }
 
-// With returns the same objects under other rules for updates, as for a subresource.
+// With returns the same objects under other rules for updates, as for a controller.
 func (r *REST[T]) With(rules Rules[T]) *generic.Store {
 	other, strategy := *r.Store, newStrategy(rules, !r.kind.ClusterScoped)
 	other.UpdateStrategy, other.ResetFieldsStrategy = strategy, strategy
@@ -142,6 +143,22 @@ func (r *REST[T]) Lookup(ctx context.Context, namespace, name string) (T, error)
 	obj, err := r.Get(r.In(ctx, namespace), name, &metav1.GetOptions{})
 	typed, _ := obj.(T)
 	return typed, err
+}
+
+// Each visits what a list selects, a page at a time. With no namespace it covers all.
+func (r *REST[T]) Each(ctx context.Context, namespace string, options metainternal.ListOptions, visit func(T)) error {
+	for options.Limit = 2000; ; {
+		page, err := r.List(r.In(ctx, namespace), &options)
+		if err != nil {
+			return err
+		}
+		if err := meta.EachListItem(page, func(obj runtime.Object) error { visit(obj.(T)); return nil }); err != nil {
+			return err
+		}
+		if options.Continue = page.(metav1.ListInterface).GetContinue(); options.Continue == "" {
+			return nil
+		}
+	}
 }
 
 // In returns the context for a call that is not a client's own request. The

@@ -26,6 +26,7 @@ func (t *translator) container(in *corev1.Container, at *field.Path, after []far
 	c := fargate.Container{
 		Name:             in.Name,
 		Image:            in.Image,
+		Login:            fargate.RepositoryCredentials{SecretARN: t.logins[in.Image]},
 		DependsOn:        after,
 		WorkingDirectory: in.WorkingDir,
 		StopTimeout:      min(max(*t.pod.Spec.TerminationGracePeriodSeconds, minStopTimeout), maxStopTimeout),
@@ -51,9 +52,9 @@ func (t *translator) container(in *corev1.Container, at *field.Path, after []far
 	}
 	for i, mount := range in.VolumeMounts {
 		c.MountPoints = append(c.MountPoints, fargate.MountPoint{
-			SourceVolume: mount.Name, ContainerPath: path.Join("/", mount.MountPath), ReadOnly: mount.ReadOnly,
+			SourceVolume: mount.Name, ContainerPath: path.Join("/", mount.MountPath), ReadOnly: mount.ReadOnly || t.readOnly[mount.Name],
 		})
-		if uid, _, _ := strings.Cut(c.User, ":"); uid != "" && uid != "0" && !mount.ReadOnly {
+		if uid, _, _ := strings.Cut(c.User, ":"); uid != "" && uid != "0" && !mount.ReadOnly && t.isEmptyDir(mount.Name) {
 			t.warn(at.Child("volumeMounts").Index(i), "on Fargate an emptyDir belongs to root with mode 0755, so user "+uid+
 				" cannot write to it unless the image declares a VOLUME there or a root init container changes its mode")
 		}

@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -30,22 +29,29 @@ const (
 // Plan is how a pod runs.
 type Plan struct {
 	Definition fargate.Definition
-	// Run lacks what belongs to an attempt: the definition's ARN, the token and startedBy.
-	Run fargate.Run
+	// Runs are the ways to start it, the preferred one first. They lack what belongs
+	// to an attempt: the definition's ARN, the token and startedBy.
+	Runs []fargate.Run
 	// Warnings say where the task will differ from what the pod asks.
 	Warnings []string
 }
 
 var specPath = field.NewPath("spec")
 
+var architectures = map[string]string{"amd64": "X86_64", "arm64": "ARM64"}
+
 // translator gathers every refusal, so that the user gets them all at once.
 type translator struct {
 	pod        *corev1.Pod
 	deployment config.Deployment
+	logins     map[string]string
 	size       Size
-	ports      map[fargate.PortMapping]bool
-	refusals   field.ErrorList
-	warnings   []string
+	placement  placement
+	// readOnly holds the volumes that no mount may write to.
+	readOnly map[string]bool
+	ports    map[fargate.PortMapping]bool
+	refusals field.ErrorList
+	warnings []string
 }
 
 func (t *translator) refuse(path *field.Path, why string) {
@@ -60,11 +66,17 @@ func (t *translator) warn(path *field.Path, what string) {
 
 // Pod plans a pod's task, or says which of its values Fargate cannot take.
 // Fields that are refused whatever their value are podspec's to report.
-func Pod(pod *corev1.Pod, deployment config.Deployment) (Plan, field.ErrorList) {
-	t := &translator{pod: pod, deployment: deployment, ports: map[fargate.PortMapping]bool{}}
+// logins holds the ARNs of registry passwords, by image.
+func Pod(pod *corev1.Pod, deployment config.Deployment, logins map[string]string) (Plan, field.ErrorList) {
+	t := &translator{pod: pod, deployment: deployment, logins: logins, readOnly: map[string]bool{}, ports: map[fargate.PortMapping]bool{}}
 	t.size, t.refusals = SizeOf(&pod.Spec)
+	t.placement = t.place()
 	definition := t.definition()
-	run := t.run(t.moveToOverrides(&definition))
+	overrides := t.moveToOverrides(&definition)
+	var runs []fargate.Run
+	for _, o := range t.placement.offers {
+		runs = append(runs, t.run(o, overrides))
+	}
 	if size := len(encode(definition)); size > maxDefinitionBytes {
 		t.refuse(t.largestText(definition), fmt.Sprintf(
 			"commands, arguments and environment make a task definition of %d bytes, and the limit is %d; have the container fetch large values",
@@ -72,7 +84,7 @@ func Pod(pod *corev1.Pod, deployment config.Deployment) (Plan, field.ErrorList) 
 	}
 	hash := sha256.Sum256(encode(definition))
 	definition.Family = deployment.Name + "-" + hex.EncodeToString(hash[:16])
-	return Plan{Definition: definition, Run: run, Warnings: t.warnings}, t.refusals
+	return Plan{Definition: definition, Runs: runs, Warnings: t.warnings}, t.refusals
 }
 
 func (t *translator) definition() fargate.Definition {
@@ -82,15 +94,15 @@ func (t *translator) definition() fargate.Definition {
 		NetworkMode:             "awsvpc",
 		CPU:                     strconv.FormatInt(t.size.CPU, 10),
 		Memory:                  strconv.FormatInt(t.size.MemoryMiB, 10),
-		RuntimePlatform:         fargate.RuntimePlatform{CPUArchitecture: t.architecture(), OperatingSystemFamily: "LINUX"},
+		RuntimePlatform:         fargate.RuntimePlatform{CPUArchitecture: architectures[t.placement.architecture], OperatingSystemFamily: "LINUX"},
 		ExecutionRoleARN:        t.deployment.ExecutionRole,
-		TaskRoleARN:             t.deployment.TaskRole,
+		TaskRoleARN:             t.taskRole(),
 	}
-	if t.size.DiskGiB > defaultDiskGiB {
-		d.EphemeralStorage = &fargate.EphemeralStorage{SizeInGiB: t.size.DiskGiB}
+	if disk := max(t.size.DiskGiB, int64(t.placement.pool.DiskGiB)); disk > defaultDiskGiB {
+		d.EphemeralStorage = &fargate.EphemeralStorage{SizeInGiB: disk}
 	}
-	for _, volume := range spec.Volumes {
-		d.Volumes = append(d.Volumes, fargate.Volume{Name: volume.Name})
+	for i, volume := range spec.Volumes {
+		d.Volumes = append(d.Volumes, t.volume(volume, specPath.Child("volumes").Index(i)))
 	}
 	if len(spec.Containers) > 1 {
 		t.refuse(specPath.Child("containers").Index(1),
@@ -119,23 +131,6 @@ func (t *translator) definition() fargate.Definition {
 		d.Containers = append(d.Containers, c)
 	}
 	return d
-}
-
-func (t *translator) architecture() string {
-	architectures := map[string]string{"amd64": "X86_64", "arm64": "ARM64"}
-	chosen := architectures["amd64"]
-	selector := t.pod.Spec.NodeSelector
-	for _, key := range slices.Sorted(maps.Keys(selector)) {
-		switch value := selector[key]; {
-		case key == corev1.LabelArchStable && architectures[value] != "":
-			chosen = architectures[value]
-		case key == corev1.LabelOSStable && value == "linux":
-		default:
-			t.refuse(specPath.Child("nodeSelector").Key(key),
-				"no task has this label; the choices are kubernetes.io/arch: amd64 or arm64, and kubernetes.io/os: linux")
-		}
-	}
-	return chosen
 }
 
 // moveToOverrides takes what differs between runs out of the definition, so
@@ -175,25 +170,6 @@ func (t *translator) largestText(d fargate.Definition) *field.Path {
 		}
 	}
 	return blamed
-}
-
-func (t *translator) run(overrides fargate.Overrides) fargate.Run {
-	return fargate.Run{
-		Cluster:         t.deployment.Cluster,
-		LaunchType:      "FARGATE",
-		PlatformVersion: "1.4.0",
-		NetworkConfiguration: fargate.NetworkConfiguration{VPC: fargate.VPCConfiguration{
-			Subnets:        t.deployment.Subnets,
-			SecurityGroups: []string{t.deployment.SecurityGroup},
-			AssignPublicIP: "ENABLED", // There is no NAT gateway to pull images through.
-		}},
-		Overrides: overrides,
-		Tags: []fargate.Tag{
-			{Key: fargate.DeploymentTag, Value: t.deployment.Name},
-			{Key: fargate.NamespaceTag, Value: t.pod.Namespace},
-			{Key: fargate.NameTag, Value: t.pod.Name},
-		},
-	}
 }
 
 func encode[T fargate.Definition | fargate.Overrides | []fargate.Variable | []string](value T) []byte {

@@ -20,7 +20,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden files")
 
 var deployment = config.Deployment{
-	Settings: config.Default(), Region: "eu-west-1", Cluster: "cluster", Subnets: []string{"subnet-1", "subnet-2"},
+	Settings: config.Default(), Region: "eu-west-1", Cluster: "cluster", Subnets: []config.Subnet{{ID: "subnet-1", Zone: "eu-west-1a"}, {ID: "subnet-2", Zone: "eu-west-1b"}},
 	SecurityGroup: "sg-1", ExecutionRole: "execution-role", TaskRole: "task-role", LogGroup: "pods",
 }
 
@@ -45,7 +45,7 @@ func TestGolden(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			plan, refusals := Pod(parse(t, string(text)), deployment)
+			plan, refusals := Pod(parse(t, string(text)), deployment, nil)
 			got, _ := json.MarshalIndent(plan, "", "  ")
 			if len(refusals) > 0 {
 				got = []byte(strings.Trim(strings.ReplaceAll(refusals.ToAggregate().Error(), ", spec.", "\nspec."), "[]"))
@@ -115,16 +115,16 @@ func TestEveryFargateSizeIsChosenForItsOwnFigures(t *testing.T) {
 }
 
 func TestLargeEnvironmentMovesIntoTheDefinition(t *testing.T) {
-	plan, refusals := Pod(parse(t, "spec: {containers: [{name: c, args: [x], env: [{name: A, value: "+strings.Repeat("a", 9000)+"}]}]}"), deployment)
+	plan, refusals := Pod(parse(t, "spec: {containers: [{name: c, args: [x], env: [{name: A, value: "+strings.Repeat("a", 9000)+"}]}]}"), deployment, nil)
 	c := plan.Definition.Containers[0]
-	if len(refusals) > 0 || len(plan.Run.Overrides.Containers) > 0 || len(c.Environment) != 1 || len(c.Command) != 1 {
-		t.Errorf("got refusals %v, overrides %v and %d variables in the definition", refusals, plan.Run.Overrides, len(c.Environment))
+	if len(refusals) > 0 || len(plan.Runs[0].Overrides.Containers) > 0 || len(c.Environment) != 1 || len(c.Command) != 1 {
+		t.Errorf("got refusals %v, overrides %v and %d variables in the definition", refusals, plan.Runs[0].Overrides, len(c.Environment))
 	}
 }
 
 func TestRunawayExpansionIsRefused(t *testing.T) {
 	env := "{name: A, value: xxxxxxxx}" + strings.Repeat(`, {name: A, value: "$(A)$(A)$(A)$(A)"}`, 100)
-	_, refusals := Pod(parse(t, "spec: {containers: [{name: c, env: ["+env+"]}]}"), deployment)
+	_, refusals := Pod(parse(t, "spec: {containers: [{name: c, env: ["+env+"]}]}"), deployment, nil)
 	if len(refusals) == 0 || !strings.Contains(refusals[0].Detail, "expand to more than") {
 		t.Errorf("got %v", refusals)
 	}

@@ -33,10 +33,12 @@ type TaskSpec struct {
 	TaskDefinition string `json:"taskDefinition,omitempty"`
 	// startedBy is the starter's own mark. A pod's task has farpod/<deployment>/<pod uid>/<attempt>.
 	StartedBy string `json:"startedBy,omitempty"`
-	// group is the task group, such as service:<name>.
+	// group is the task group, such as service:<name>. A pod's task has farpod-pool:<pool>.
 	Group string `json:"group,omitempty"`
 	// launchType is FARGATE, EC2 or another of ECS's launch types.
 	LaunchType string `json:"launchType,omitempty"`
+	// capacityProvider is FARGATE_SPOT for a task on Spot.
+	CapacityProvider string `json:"capacityProvider,omitempty"`
 	// cpu is in ECS's units, 1024 to a vCPU.
 	CPU string `json:"cpu,omitempty"`
 	// memory is in MiB.

@@ -13,10 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farpod/farpod/pkg/config"
+	"github.com/farpod/farpod/pkg/internal/control/pullsecret"
 	"github.com/farpod/farpod/pkg/internal/control/taskdef"
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
 	"github.com/farpod/farpod/pkg/internal/delay"
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/metrics"
 	"github.com/farpod/farpod/pkg/internal/podstatus"
 	"github.com/farpod/farpod/pkg/internal/registry/event"
 	"github.com/farpod/farpod/pkg/internal/registry/namespace"
@@ -35,7 +37,9 @@ type Controller struct {
 	Events      *event.REST
 	Cluster     *fargate.Cluster
 	Definitions taskdef.Registry
+	PullSecrets pullsecret.Resolver
 	WakeUps     wakeup.Queue
+	Count       metrics.Counter
 	Now         func() time.Time
 	Log         *slog.Logger
 }

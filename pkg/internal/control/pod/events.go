@@ -21,7 +21,7 @@ type rankedEvent struct {
 }
 
 // lifeOrder is the order of the reasons within one task's life.
-var lifeOrder = []string{"FailedScheduling", "Scheduled", "Started", "Killing", "TaskStopped", "Failed", "BackOff", podstatus.DeadlineExceeded}
+var lifeOrder = []string{"FailedScheduling", "Scheduled", "FailedToRetrieveImagePullSecret", "Started", "Killing", "TaskStopped", "Failed", "BackOff", podstatus.DeadlineExceeded}
 
 func (s *sync) event(kind, reason, container, message string) {
 	if s.pod == nil {

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/farpod/farpod/pkg/internal/delay"
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/metrics"
 	"github.com/farpod/farpod/pkg/internal/podstatus"
 	"github.com/farpod/farpod/pkg/internal/translate"
 )
@@ -52,9 +54,11 @@ func (s *sync) launch(ctx context.Context) error {
 	switch {
 	case err == nil:
 		log.InfoContext(ctx, "task launched", "task", task.ARN)
+		s.Count(metrics.TasksLaunched)
 		return s.recordTask(recordCtx, number, task)
 	case refused:
 		log.WarnContext(ctx, "launch refused", "reason", refusal.Message)
+		s.Count(metrics.LaunchesRefused)
 		if refusal.Class == fargate.StaleDefinition {
 			if err := s.Definitions.Forget(recordCtx, family, run.TaskDefinition); err != nil {
 				log.WarnContext(ctx, "stale task definition not forgotten", "error", err)
@@ -79,8 +83,16 @@ func (l *ledger) awaits(number int) bool {
 }
 
 func (s *sync) open(ctx context.Context) error {
-	plan, refusals := translate.Pod(s.pod, s.Deployment)
-	if len(refusals) > 0 { // A label in the environment can have grown since the pod was accepted.
+	logins, useless, err := s.PullSecrets.Resolve(ctx, s.pod)
+	if err != nil {
+		return err
+	}
+	if len(useless) > 0 {
+		s.event(corev1.EventTypeWarning, "FailedToRetrieveImagePullSecret", "", fmt.Sprintf(
+			"Unable to retrieve some image pull secrets (%s); attempting to pull the image may not succeed.", strings.Join(useless, ", ")))
+	}
+	plan, refusals := translate.Pod(s.pod, s.Deployment, logins)
+	if len(refusals) > 0 { // The settings, or a label in the environment, can have changed since the pod was accepted.
 		return &fargate.Refusal{Message: refusals.ToAggregate().Error()}
 	}
 	definitionARN, err := s.Definitions.Ensure(ctx, plan.Definition)
@@ -89,10 +101,12 @@ func (s *sync) open(ctx context.Context) error {
 	}
 	l := &s.stored.Value
 	l.Attempts++
-	plan.Run.TaskDefinition = definitionARN
-	plan.Run.ClientToken = fmt.Sprintf("%s-%d", s.key.UID, l.Attempts)
-	plan.Run.StartedBy = fargate.StartedBy(s.Deployment.Name, s.key.UID, l.Attempts)
-	l.Open = &attempt{Run: &plan.Run, Family: plan.Definition.Family}
+	choice := l.Shortages % len(plan.Runs)
+	run := plan.Runs[choice]
+	run.TaskDefinition = definitionARN
+	run.ClientToken = fmt.Sprintf("%s-%d", s.key.UID, l.Attempts)
+	run.StartedBy = fargate.StartedBy(s.Deployment.Name, s.key.UID, l.Attempts)
+	l.Open = &attempt{Run: &run, Family: plan.Definition.Family, HasFallback: choice < len(plan.Runs)-1}
 	return nil
 }
 
@@ -103,8 +117,8 @@ func (s *sync) holdBack(ctx context.Context, cause error) error {
 	}
 	refusal, ok := errors.AsType[*fargate.Refusal](cause)
 	if !ok {
-		s.Log.WarnContext(ctx, "task definition not registered", "namespace", s.key.Namespace, "pod", s.key.Name, "error", cause)
-		refusal = &fargate.Refusal{Class: fargate.Transient, Message: "the task definition could not be registered; trying again"}
+		s.Log.WarnContext(ctx, "launch not prepared", "namespace", s.key.Namespace, "pod", s.key.Name, "error", cause)
+		refusal = &fargate.Refusal{Class: fargate.Transient, Message: "the task definition or a pull secret could not be registered; trying again"}
 	}
 	s.stored.Value.backOff(refusal, s.Now(), time.Time{})
 	if err := s.save(ctx); err != nil {
@@ -122,7 +136,7 @@ func (l *ledger) backOff(refusal *fargate.Refusal, now, turn time.Time) {
 		first, limit = 5*time.Second, time.Minute
 	case fargate.Permanent:
 		first, limit = 10*time.Second, 5*time.Minute
-	case fargate.Transient, fargate.Throttled, fargate.StaleDefinition:
+	case fargate.Transient, fargate.Capacity, fargate.Throttled, fargate.StaleDefinition:
 	}
 	if l.NotBefore = now.Add(delay.Jittered(l.Refusals, first, limit)); turn.After(l.NotBefore) {
 		l.NotBefore = turn
@@ -145,6 +159,11 @@ func (s *sync) recordRefusal(ctx context.Context, number, index int, refusal *fa
 		l.backOff(refusal, s.Now(), turn)
 		// An exception says nothing about the other sends, any of which may have started a task.
 		if refusal.SpendsToken || l.Open.allRefused() {
+			if refusal.Class == fargate.Capacity || refusal.Class == fargate.Quota {
+				if l.Shortages++; l.Open.HasFallback {
+					l.NotBefore = time.Time{}
+				}
+			}
 			l.Open = nil
 		}
 		return true

@@ -31,6 +31,8 @@ type ledger struct {
 	// NotBefore holds back the next RunTask; Refusals in a row set how long.
 	NotBefore time.Time `json:"notBefore,omitzero"`
 	Refusals  int       `json:"refusals,omitempty"`
+	// Shortages in a row, of capacity or quota, choose between Spot and its fallback.
+	Shortages int `json:"shortages,omitempty"`
 	// Rebuilt is set if the pod was made from its task, and so cannot be launched.
 	// AwaitsPod is set until that pod is stored.
 	Rebuilt   bool `json:"rebuilt,omitempty"`
@@ -47,6 +49,8 @@ type attempt struct {
 	Sends    []send       `json:"sends"`
 	TaskARN  string       `json:"taskArn,omitempty"`
 	StopSent bool         `json:"stopSent,omitempty"`
+	// HasFallback is set if other capacity can be tried at once.
+	HasFallback bool `json:"hasFallback,omitempty"`
 }
 
 // send is one RunTask call, noted before it is made.
@@ -71,7 +75,7 @@ func (l *ledger) adopt(number int, task fargate.Task) bool {
 		return false
 	}
 	first := l.Open.TaskARN == ""
-	l.Open.TaskARN, l.Open.Run, l.Refusals = task.ARN, nil, 0
+	l.Open.TaskARN, l.Open.Run, l.Refusals, l.Shortages = task.ARN, nil, 0, 0
 	// A replay's answer can say STOPPED and nothing else, which is no result.
 	if task.CreatedAt.IsZero() && task.Version == 0 {
 		return first

@@ -49,7 +49,7 @@ func (c *Controller) recoverPod(ctx context.Context, uid types.UID, number int, 
 			return err
 		}
 	}
-	if !l.AwaitsPod {
+	if !l.AwaitsPod || number != l.Attempts { // An earlier attempt's task can be seen in the same sweep.
 		return nil
 	}
 

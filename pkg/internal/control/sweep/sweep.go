@@ -14,6 +14,7 @@ import (
 	"github.com/farpod/farpod/pkg/config"
 	"github.com/farpod/farpod/pkg/internal/control/namespace"
 	"github.com/farpod/farpod/pkg/internal/control/pod"
+	"github.com/farpod/farpod/pkg/internal/control/pullsecret"
 	"github.com/farpod/farpod/pkg/internal/control/taskdef"
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
 	"github.com/farpod/farpod/pkg/internal/fargate"
@@ -29,6 +30,7 @@ type Sweep struct {
 	Kinds       kinds.All
 	Cluster     *fargate.Cluster
 	Definitions taskdef.Registry
+	PullSecrets pullsecret.Resolver
 	Pods        *pod.Controller
 	Namespaces  *namespace.Controller
 	Now         func() time.Time
@@ -43,7 +45,8 @@ func (s Sweep) Run(ctx context.Context) error {
 	}
 	listed, tasksErr := s.sweepTasks(ctx, p.stage(0.5))
 	podsErr := s.syncPods(ctx, p.stage(0.7), listed)
-	return errors.Join(tasksErr, podsErr, s.collect(ctx, p.stage(0.8)), p.save(ctx), s.tidy(ctx))
+	err = errors.Join(tasksErr, podsErr, s.collect(ctx, p.stage(0.8)), p.save(ctx), s.tidy(ctx))
+	return errors.Join(err, s.report(ctx, err))
 }
 
 // syncPods goes by ledgers, which outlive pods, and then by pods, which may have no ledger yet.
@@ -81,6 +84,7 @@ func (s Sweep) collect(ctx context.Context, stage stage) error {
 func (s Sweep) tidy(ctx context.Context) error {
 	return errors.Join(
 		s.Definitions.Collect(ctx),
+		s.PullSecrets.Collect(ctx),
 		each(s.Kinds.Stores(), func(objects *store.Store) error { return objects.Maintain(ctx, s.Now()) }),
 		s.Kinds.Events.Objects.Expire(ctx),
 	)

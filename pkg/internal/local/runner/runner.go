@@ -34,7 +34,9 @@ type Task struct {
 
 // Container is one container of a task.
 type Container struct {
-	Name, Image         string
+	Name, Image string
+	// Username and Password, if set, are for the image's registry.
+	Username, Password  string
 	EntryPoint, Command []string
 	// Env entries are NAME=value.
 	Env               []string
@@ -51,7 +53,9 @@ type Container struct {
 // Mount puts one of the task's volumes in a container.
 type Mount struct {
 	Volume, Path string
-	ReadOnly     bool
+	// FileSystem, if set, names storage that outlives the task and is mounted in place of Volume.
+	FileSystem string
+	ReadOnly   bool
 }
 
 // Exit is how a container ended.

@@ -25,6 +25,7 @@ type definitionRequest struct {
 
 type containerDefinition struct {
 	Name, Image                    string
+	RepositoryCredentials          struct{ CredentialsParameter string }
 	Essential                      *bool
 	DependsOn                      []dependency
 	EntryPoint, Command            []string
@@ -54,7 +55,13 @@ func (c containerDefinition) essential() bool { return c.Essential == nil || *c.
 
 type dependency struct{ ContainerName, Condition string }
 
-type volume struct{ Name string }
+type volume struct {
+	Name string
+	EFS  struct {
+		FileSystemID, TransitEncryption string
+		AuthorizationConfig             struct{ AccessPointID string }
+	} `json:"efsVolumeConfiguration"`
+}
 
 type pair struct {
 	Name  string `json:"name"`

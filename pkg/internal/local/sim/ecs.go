@@ -20,9 +20,13 @@ const memory = time.Hour
 
 type runRequest struct {
 	inCluster
-	TaskDefinition, ClientToken, StartedBy, LaunchType string
-	Count                                              int
-	NetworkConfiguration                               struct {
+	TaskDefinition, ClientToken, StartedBy, LaunchType, Group string
+	CapacityProviderStrategy                                  []struct {
+		CapacityProvider string
+		Weight           int
+	}
+	Count                int
+	NetworkConfiguration struct {
 		AwsvpcConfiguration struct{ Subnets, SecurityGroups []string }
 	}
 	Overrides json.RawMessage
@@ -81,7 +85,7 @@ func (a *AWS) runTask(in runRequest, c call) (tasksReply, error) {
 	t.View.CreatedAt = now()
 	if t.Failure == "" {
 		t.Address = a.addresses + 1
-		t.View = provisioning(in, d)
+		t.View = a.provisioning(in, d)
 		if a.options.Hidden != nil {
 			t.hiddenUntil = time.Now().Add(a.options.Hidden())
 		}
@@ -94,16 +98,20 @@ func (a *AWS) runTask(in runRequest, c call) (tasksReply, error) {
 	return replay(t, fingerprint)
 }
 
-func provisioning(in runRequest, d *definition) taskView {
+func (a *AWS) provisioning(in runRequest, d *definition) taskView {
+	subnet := in.NetworkConfiguration.AwsvpcConfiguration.Subnets[0]
 	view := taskView{
 		TaskARN:    arn("task/" + in.name() + "/" + strings.ReplaceAll(uuid.NewString(), "-", "")),
 		ClusterARN: arn("cluster/" + in.name()), TaskDefinitionARN: d.arn(), LastStatus: "PROVISIONING", DesiredStatus: running,
-		LaunchType: in.LaunchType, AvailabilityZone: Region + "a", CPU: d.CPU, Memory: d.Memory,
-		Group: "family:" + d.Family, StartedBy: in.StartedBy, CreatedAt: now(), Overrides: in.Overrides,
+		LaunchType: "FARGATE", AvailabilityZone: cmp.Or(a.options.Zones[subnet], Region+"a"), CPU: d.CPU, Memory: d.Memory,
+		Group: cmp.Or(in.Group, "family:"+d.Family), StartedBy: in.StartedBy, CreatedAt: now(), Overrides: in.Overrides,
 		Attachments: []attachment{{
 			Type: "ElasticNetworkInterface", Status: "PRECREATED",
-			Details: []pair{{"subnetId", in.NetworkConfiguration.AwsvpcConfiguration.Subnets[0]}},
+			Details: []pair{{"subnetId", subnet}},
 		}},
+	}
+	for _, share := range in.CapacityProviderStrategy {
+		view.CapacityProvider = share.CapacityProvider
 	}
 	if d.RuntimePlatform != nil {
 		view.Attributes = []pair{{"ecs.cpu-architecture", strings.ToLower(d.RuntimePlatform.CPUArchitecture)}}
@@ -251,7 +259,7 @@ func (a *AWS) listTasks(in listRequest, _ call) (out listReply, err error) {
 				return out, err
 			}
 		} else if t.visibleIn(in.inCluster) && v.DesiredStatus == cmp.Or(in.DesiredStatus, running) && v.StartedBy == cmp.Or(in.StartedBy, v.StartedBy) &&
-			(in.Family == "" || v.Group == "family:"+in.Family) {
+			(in.Family == "" || strings.Contains(v.TaskDefinitionARN, "/"+in.Family+":")) {
 			arns = append(arns, v.TaskARN)
 		}
 	}

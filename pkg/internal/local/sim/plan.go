@@ -17,8 +17,11 @@ func (a *AWS) plan(t *task, d *definition) runner.Task {
 	plan := runner.Task{ID: t.id(), AWSEnv: []string{
 		"ECS_CONTAINER_METADATA_URI_V4=" + own, "AWS_CONTAINER_CREDENTIALS_FULL_URI=" + own + "/credentials", "AWS_ENDPOINT_URL=" + a.options.URL,
 	}}
+	lasting := map[string]string{}
 	for _, v := range d.Volumes {
-		plan.Volumes = append(plan.Volumes, v.Name)
+		if lasting[v.Name] = cmp.Or(v.EFS.AuthorizationConfig.AccessPointID, v.EFS.FileSystemID); lasting[v.Name] == "" {
+			plan.Volumes = append(plan.Volumes, v.Name)
+		}
 	}
 	overrides, _ := parseOverrides(t.View.Overrides) // RunTask has checked them.
 	_, taskMemory := d.size()
@@ -31,6 +34,7 @@ func (a *AWS) plan(t *task, d *definition) runner.Task {
 			StopTimeout: time.Duration(*cmp.Or(in.StopTimeout, new(int64(30)))) * time.Second,
 			Awaited:     d.awaits(in.Name, "SUCCESS") || d.awaits(in.Name, "COMPLETE"),
 		}
+		c.Username, c.Password = a.login(in.RepositoryCredentials.CredentialsParameter)
 		// The last keeps an SDK in the task from trying EC2's link-local address.
 		env := append([]pair{{"AWS_REGION", Region}, {"AWS_DEFAULT_REGION", Region}, {"AWS_EC2_METADATA_DISABLED", "true"}}, in.Environment...)
 		for _, o := range overrides {
@@ -47,7 +51,7 @@ func (a *AWS) plan(t *task, d *definition) runner.Task {
 			}
 		}
 		for _, m := range in.MountPoints {
-			c.Mounts = append(c.Mounts, runner.Mount{Volume: m.SourceVolume, Path: m.ContainerPath, ReadOnly: m.ReadOnly})
+			c.Mounts = append(c.Mounts, runner.Mount{Volume: m.SourceVolume, FileSystem: lasting[m.SourceVolume], Path: m.ContainerPath, ReadOnly: m.ReadOnly})
 		}
 		plan.Containers = append(plan.Containers, c)
 	}

@@ -88,6 +88,9 @@ var operations = map[string]operation{
 	ecsTarget + "ListTasks":                typed((*AWS).listTasks),
 	"Logs_20140328.GetLogEvents":           typed((*AWS).getLogEvents),
 	"AmazonSQS.SendMessage":                typed((*AWS).sendMessage),
+	"secretsmanager.CreateSecret":          typed((*AWS).createSecret),
+	"secretsmanager.DescribeSecret":        typed((*AWS).describeSecret),
+	"secretsmanager.DeleteSecret":          typed((*AWS).deleteSecret),
 }
 
 func publishedRates() map[string][]*rate.Limiter {
@@ -103,6 +106,10 @@ func publishedRates() map[string][]*rate.Limiter {
 }
 
 func (a *AWS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodGet && r.URL.Query().Get("Action") == "GetCallerIdentity" {
+		a.servePresignedIdentity(w, r)
+		return
+	}
 	if r.Method == http.MethodGet {
 		a.serveTaskEndpoint(w, r)
 		return
@@ -131,8 +138,11 @@ func (a *AWS) dispatch(r *http.Request) ([]byte, error) {
 	}
 	target := r.Header.Get("X-Amz-Target")
 	if target == "" {
-		if form, _ := url.ParseQuery(string(body)); form.Get("Action") == "DescribeNetworkInterfaces" {
+		switch form, _ := url.ParseQuery(string(body)); form.Get("Action") {
+		case "DescribeNetworkInterfaces":
 			return a.describeInterfaces(form)
+		case "AssumeRole":
+			return a.assumeRole(form)
 		}
 	}
 	handle, ok := operations[target]
@@ -157,13 +167,15 @@ func (a *AWS) dispatch(r *http.Request) ([]byte, error) {
 	return reply, err
 }
 
+const amzDate = "20060102T150405Z"
+
 var authorization = regexp.MustCompile(`^AWS4-HMAC-SHA256 Credential=[^/]+/\d+/([^/]+)/([^/]+)/aws4_request, ?SignedHeaders=([^,]+), ?Signature=(\w+)$`)
 
 // signed checks Signature Version 4 by signing the same request again.
 func (a *AWS) signed(r *http.Request, body []byte) bool {
 	header := r.Header.Get("Authorization")
 	claim := authorization.FindStringSubmatch(header)
-	at, err := time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date"))
+	at, err := time.Parse(amzDate, r.Header.Get("X-Amz-Date"))
 	if claim == nil || err != nil || !strings.Contains(header, "="+a.options.Keys.AccessKeyID+"/") {
 		return false
 	}

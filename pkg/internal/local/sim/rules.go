@@ -65,6 +65,10 @@ func checkDefinition(d definitionRequest, bytes int) string {
 		return "Task definition doesn't have any essential container."
 	case slices.ContainsFunc(d.Volumes, func(v volume) bool { return !namePattern.MatchString(v.Name) }):
 		return "Volume name contains invalid characters."
+	case slices.ContainsFunc(d.Volumes, func(v volume) bool {
+		return v.EFS.AuthorizationConfig.AccessPointID != "" && v.EFS.TransitEncryption != "ENABLED"
+	}):
+		return "An EFS access point needs transit encryption."
 	}
 	names, ports := map[string]bool{}, map[string]bool{}
 	for _, c := range d.Containers {
@@ -125,7 +129,7 @@ func checkLinks(d definitionRequest, c containerDefinition) string {
 		return "Fargate requires an execution role to support log driver awslogs."
 	}
 	for _, mount := range c.MountPoints {
-		if !slices.Contains(d.Volumes, volume{mount.SourceVolume}) {
+		if !slices.ContainsFunc(d.Volumes, func(v volume) bool { return v.Name == mount.SourceVolume }) {
 			return "unknown volume '" + mount.SourceVolume + "'."
 		}
 	}
@@ -159,9 +163,13 @@ func checkCycles(d definitionRequest) string {
 
 func checkRun(in runRequest, overrides []override, d *definition) string {
 	network := in.NetworkConfiguration.AwsvpcConfiguration
-	switch {
-	case in.LaunchType != "FARGATE", in.Count > 1:
-		return "The simulator runs one task at a time, with launchType FARGATE."
+	switch strategy := in.CapacityProviderStrategy; {
+	case in.LaunchType != "" && len(strategy) > 0:
+		return "Specifying both a launch type and capacity provider strategy is not supported."
+	case len(strategy) == 1 && strategy[0].Weight < 1:
+		return "At least one capacity provider must have a weight greater than zero."
+	case in.LaunchType != "FARGATE" && (len(strategy) != 1 || !slices.Contains([]string{"FARGATE", "FARGATE_SPOT"}, strategy[0].CapacityProvider)), in.Count > 1:
+		return "The simulator runs one task at a time, with launchType FARGATE or one Fargate capacity provider."
 	case len(network.Subnets) == 0, len(network.Subnets) > 16, len(network.SecurityGroups) > 5:
 		return "awsvpcConfiguration needs 1 to 16 subnets and at most 5 security groups."
 	case !startedByPattern.MatchString(in.StartedBy):

@@ -1,11 +1,11 @@
 // Package sim is a simulated AWS that speaks the JSON wire protocols to the real
-// SDK clients: ECS on Fargate, CloudWatch Logs' GetLogEvents, SQS's
-// SendMessage and EC2's DescribeNetworkInterfaces.
+// SDK clients: ECS on Fargate, and the few calls that farpod makes to CloudWatch
+// Logs, SQS, EC2, Secrets Manager and STS.
 // It enforces AWS's documented sizes, names, limits, client tokens,
 // versions, essential and dependsOn. It is not evidence about real AWS.
 //
-// It leaves out: IAM, services, capacity providers, quotas,
-// health checks, restart policies, secrets, EFS, CPU
+// It leaves out: IAM policies, services, quotas, Spot interruptions,
+// health checks, restart policies, secrets in the environment, CPU
 // architecture, disk limits, log delay, and real addresses. Its types are its
 // own, so that a mistake in farpod's requests is not repeated here.
 package sim
@@ -46,6 +46,8 @@ type Options struct {
 	// ProxyHost is another host that clients sign for: a proxy in front of the simulator.
 	ProxyHost    string
 	LogRetention time.Duration
+	// Zones holds the zones of the subnets. Any other subnet is in the region's first.
+	Zones map[string]string
 	// TaskEvent gets each EventBridge payload, and WakeUp each SQS one when it is due. Neither may block.
 	TaskEvent, WakeUp func(payload []byte)
 	// Fault, for tests, may make a call fail. Throttle applies ECS's and Logs' published rates.
@@ -71,6 +73,7 @@ type AWS struct {
 	definitions map[string][]*definition
 	tasks       map[string]*task
 	tokens      map[string]*task
+	secrets     map[string]*secret
 	addresses   int
 }
 
@@ -79,6 +82,7 @@ func Open(ctx context.Context, options Options) (*AWS, error) {
 	a := &AWS{
 		options: options, limiters: publishedRates(), opened: time.Now(),
 		clusters:    map[string]bool{Cluster: true},
+		secrets:     map[string]*secret{},
 		definitions: map[string][]*definition{}, tasks: map[string]*task{}, tokens: map[string]*task{},
 	}
 	a.closing, a.close = context.WithCancel(context.WithoutCancel(ctx))
@@ -87,6 +91,7 @@ func Open(ctx context.Context, options Options) (*AWS, error) {
 	err := loadAll(ctx, options.DB, definitionPartition, func(d *definition) { a.definitions[d.Family] = append(a.definitions[d.Family], d) })
 	if err == nil {
 		err = errors.Join(loadAll(ctx, options.DB, clusterPartition, func(name *string) { a.clusters[*name] = true }),
+			loadAll(ctx, options.DB, secretPartition, func(s *secret) { a.secrets[s.Name] = s }),
 			loadAll(ctx, options.DB, taskPartition, a.restore), a.expireLogs(ctx))
 	}
 	if err != nil {

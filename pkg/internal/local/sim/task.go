@@ -35,6 +35,7 @@ type taskView struct {
 	TaskDefinitionARN  string          `json:"taskDefinitionArn,omitempty"`
 	Version            int64           `json:"version,omitempty"`
 	LaunchType         string          `json:"launchType,omitempty"`
+	CapacityProvider   string          `json:"capacityProviderName,omitempty"`
 	AvailabilityZone   string          `json:"availabilityZone,omitempty"`
 	CPU                string          `json:"cpu,omitempty"`
 	Memory             string          `json:"memory,omitempty"`

@@ -2,11 +2,13 @@ package node
 
 import (
 	"cmp"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/farpod/farpod/pkg/config"
 	"github.com/farpod/farpod/pkg/internal/apis/v1alpha1"
 	"github.com/farpod/farpod/pkg/internal/fargate"
 	"github.com/farpod/farpod/pkg/internal/registry"
@@ -25,16 +27,17 @@ func (r *REST) meta(t *v1alpha1.Task) metav1.ObjectMeta {
 		return meta
 	}
 	meta.Name = fargate.NodeName(t.Status.IPv4, r.Deployment.Region)
-	meta.Labels = map[string]string{
-		corev1.LabelArchStable:           "amd64",
-		corev1.LabelOSStable:             "linux",
-		corev1.LabelTopologyRegion:       r.Deployment.Region,
-		corev1.LabelTopologyZone:         t.Spec.AvailabilityZone,
-		"eks.amazonaws.com/compute-type": "fargate",
+	node := translate.Node{Architecture: "amd64", Capacity: config.OnDemand, Region: r.Deployment.Region, Zone: t.Spec.AvailabilityZone}
+	if pool, ok := strings.CutPrefix(t.Spec.Group, fargate.PoolGroup); ok {
+		node.Pool = pool
 	}
 	if t.Spec.Architecture == "arm64" {
-		meta.Labels[corev1.LabelArchStable] = "arm64"
+		node.Architecture = "arm64"
 	}
+	if t.Spec.CapacityProvider == fargate.SpotProvider {
+		node.Capacity = config.Spot
+	}
+	meta.Labels = node.Labels()
 	return meta
 }
 

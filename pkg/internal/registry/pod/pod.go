@@ -50,9 +50,6 @@ func New(db kv.Backend, deployment config.Deployment) *REST {
 	return &REST{REST: pods, control: control, Changed: func(context.Context, []*corev1.Pod) {}}
 }
 
-// Status is the status subresource.
-func (r *REST) Status() *registry.Status { return registry.NewStatus(r.With(statusRules)) }
-
 // Categories implements rest.CategoriesProvider.
 func (r *REST) Categories() []string { return []string{"all"} }
 

@@ -21,11 +21,8 @@ import (
 // capacityAnnotation shows the Fargate size, under the name that EKS uses.
 const capacityAnnotation = "CapacityProvisioned"
 
-const (
-	// maxBytes leaves 60 KiB of the store's limit for the status, of which a client may fill only part.
-	maxBytes              = 320 << 10
-	maxWrittenStatusBytes = 16 << 10
-)
+// maxBytes leaves 60 KiB of the store's limit for the status.
+const maxBytes = 320 << 10
 
 var (
 	specPath  = field.NewPath("spec")
@@ -61,6 +58,9 @@ func userRules(deployment config.Deployment) registry.Rules[*corev1.Pod] {
 			if len(errs) > 0 {
 				return errs
 			}
+			if pod.Annotations[translate.RoleAnnotation] != old.Annotations[translate.RoleAnnotation] {
+				return field.ErrorList{field.Forbidden(translate.RolePath, "a pod's role cannot change; delete the pod and create it again")}
+			}
 			if Gated(old) && pod.Generation != old.Generation {
 				errs, _ = support(pod, deployment)
 			}
@@ -82,7 +82,7 @@ func validate(pod *corev1.Pod) field.ErrorList {
 // support says what farpod makes of a valid pod.
 func support(pod *corev1.Pod, deployment config.Deployment) (field.ErrorList, []string) {
 	refusals, warnings := podspec.Support(&pod.Spec, specPath)
-	plan, more := translate.Pod(pod, deployment)
+	plan, more := translate.Pod(pod, deployment, nil)
 	return append(refusals, more...), append(warnings, plan.Warnings...)
 }
 
@@ -99,23 +99,6 @@ func checkSize(pod *corev1.Pod) error {
 		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the pod's metadata and spec take %d bytes, and the limit is %d", size, maxBytes))
 	}
 	return nil
-}
-
-var statusRules = registry.Rules[*corev1.Pod]{
-	PrepareUpdate: func(pod, old *corev1.Pod) {
-		pod.Spec, pod.OwnerReferences = old.Spec, old.OwnerReferences
-		pod.Status.QOSClass = old.Status.QOSClass
-	},
-	ValidateUpdate: func(pod, old *corev1.Pod) field.ErrorList {
-		if pod.Status.Phase != old.Status.Phase {
-			return field.ErrorList{field.Forbidden(phasePath, "the phase follows the pod's task; delete the pod to stop it")}
-		}
-		if size := pod.Status.Size(); size > max(maxWrittenStatusBytes, old.Status.Size()) {
-			return field.ErrorList{field.TooLong(field.NewPath("status"), "", maxWrittenStatusBytes)}
-		}
-		return nil
-	},
-	Resets: []string{"spec"},
 }
 
 // keepFinal keeps a finished pod finished, which is what stops it from running again.

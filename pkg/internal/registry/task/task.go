@@ -98,22 +98,16 @@ func summarize(t *v1alpha1.Task) Known {
 // Index returns every record, by cluster and then by ARN.
 func (r *REST) Index(ctx context.Context) (map[string]map[string]Known, error) {
 	index := map[string]map[string]Known{}
-	for options := (metainternal.ListOptions{Limit: 2000}); ; {
-		obj, err := r.List(r.Kind.In(ctx, ""), &options)
-		if err != nil {
-			return nil, err
+	err := r.Kind.Each(ctx, "", metainternal.ListOptions{}, func(t *v1alpha1.Task) {
+		if index[t.Spec.Cluster] == nil {
+			index[t.Spec.Cluster] = map[string]Known{}
 		}
-		page := obj.(*v1alpha1.TaskList)
-		for i, t := range page.Items {
-			if index[t.Spec.Cluster] == nil {
-				index[t.Spec.Cluster] = map[string]Known{}
-			}
-			index[t.Spec.Cluster][t.Spec.ARN] = summarize(&page.Items[i])
-		}
-		if options.Continue = page.Continue; page.Continue == "" {
-			return index, nil
-		}
+		index[t.Spec.Cluster][t.Spec.ARN] = summarize(t)
+	})
+	if err != nil {
+		return nil, err
 	}
+	return index, nil
 }
 
 // Drop removes a record.
@@ -134,7 +128,7 @@ func fill(out *v1alpha1.Task, t fargate.Task) {
 	}
 	out.Spec = v1alpha1.TaskSpec{
 		ARN: t.ARN, Cluster: t.Cluster(), TaskDefinition: t.DefinitionARN, StartedBy: t.StartedBy, Group: t.Group, LaunchType: t.LaunchType,
-		CPU: t.CPU, Memory: t.Memory, EphemeralStorage: int32(t.Disk.SizeInGiB), Architecture: t.Architecture, AvailabilityZone: t.Zone,
+		CapacityProvider: t.Provider, CPU: t.CPU, Memory: t.Memory, EphemeralStorage: int32(t.Disk.SizeInGiB), Architecture: t.Architecture, AvailabilityZone: t.Zone,
 	}
 	out.Status = v1alpha1.TaskStatus{
 		Version: t.Version, LastStatus: t.LastStatus, DesiredStatus: t.DesiredStatus, StopCode: t.StopCode, StoppedReason: t.StoppedReason,

@@ -2,6 +2,8 @@ package containers
 
 import (
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +12,7 @@ import (
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
 
 	"github.com/farpod/farpod/pkg/internal/local/runner"
@@ -24,7 +27,7 @@ type sandbox struct {
 // Prepare implements runner.Runtime.
 func (r *Runtime) Prepare(ctx context.Context, task runner.Task) (runner.Sandbox, error) {
 	for _, c := range task.Containers {
-		if err := r.ensureImage(ctx, c.Image); err != nil {
+		if err := r.ensureImage(ctx, c); err != nil {
 			return nil, &runner.PullError{Container: c.Name, Err: err}
 		}
 	}
@@ -36,7 +39,8 @@ func (r *Runtime) Prepare(ctx context.Context, task runner.Task) (runner.Sandbox
 	return s, nil
 }
 
-func (r *Runtime) ensureImage(ctx context.Context, image string) error {
+func (r *Runtime) ensureImage(ctx context.Context, c runner.Container) error {
+	image := c.Image
 	if _, err := r.engine.ImageInspect(ctx, image); err == nil {
 		return nil
 	}
@@ -44,7 +48,12 @@ func (r *Runtime) ensureImage(ctx context.Context, image string) error {
 		return fmt.Errorf("the engine does not have the image %s, and --offline forbids pulling it", image)
 	}
 	r.Log.InfoContext(ctx, "pulling image", "image", image)
-	pull, err := r.engine.ImagePull(ctx, image, client.ImagePullOptions{})
+	var options client.ImagePullOptions
+	if c.Password != "" {
+		login, _ := json.Marshal(registry.AuthConfig{Username: c.Username, Password: c.Password}) // Strings always encode.
+		options.RegistryAuth = base64.URLEncoding.EncodeToString(login)
+	}
+	pull, err := r.engine.ImagePull(ctx, image, options)
 	if err != nil {
 		return err
 	}
@@ -140,7 +149,11 @@ func (s *sandbox) spec(c runner.Container) client.ContainerCreateOptions {
 		host.CPUShares = max(c.CPUShares, 2) // The kernel's least.
 	}
 	for _, m := range c.Mounts {
-		host.Mounts = append(host.Mounts, mount.Mount{Type: mount.TypeVolume, Source: s.name(m.Volume), Target: m.Path, ReadOnly: m.ReadOnly})
+		volume := s.name(m.Volume)
+		if m.FileSystem != "" { // The engine makes it on first use. It has no label, so it is never removed.
+			volume = "farpod-" + s.Owner + "-" + m.FileSystem
+		}
+		host.Mounts = append(host.Mounts, mount.Mount{Type: mount.TypeVolume, Source: volume, Target: m.Path, ReadOnly: m.ReadOnly})
 	}
 	return client.ContainerCreateOptions{Name: s.name(c.Name), HostConfig: host, Config: &container.Config{
 		Image: c.Image, Entrypoint: c.EntryPoint, Cmd: c.Command, Env: c.Env, WorkingDir: c.WorkingDir, User: c.User, Labels: s.labels(),

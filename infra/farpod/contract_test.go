@@ -1,0 +1,155 @@
+package farpod
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/farpod/farpod/pkg/config"
+)
+
+// These tests hold the stack to what the functions' code needs.
+
+type policy struct {
+	PolicyDocument struct {
+		Statement []struct {
+			Effect           string
+			Action, Resource texts
+		}
+	}
+}
+
+// implied are the permissions that no SDK call is named after.
+var implied = map[string]string{
+	"*":         "iam:PassRole ecs:TagResource secretsmanager:TagResource logs:CreateLogStream logs:PutLogEvents",
+	"Reconcile": "sqs:ReceiveMessage sqs:DeleteMessage sqs:ChangeMessageVisibility sqs:GetQueueAttributes sqs:GetQueueUrl",
+}
+
+func TestEachRoleAllowsWhatItsFunctionCallsAndNothingElse(t *testing.T) {
+	// The handlers' tests keep this file equal to the calls that they saw.
+	calls := string(must(os.ReadFile("../../testdata/aws-actions.txt")))
+	for variant, settings := range variants() {
+		in := synth(t, settings)
+		for _, function := range []string{"Launch", "Record", "Reconcile"} {
+			want := strings.Fields(implied["*"] + " " + implied[function])
+			for line := range strings.Lines(calls) {
+				switch action, ours := strings.CutPrefix(strings.TrimSpace(line), strings.ToLower(function)+" "); {
+				case !ours, action == "ecs:ListClusters" && !slices.Contains(settings.WatchClusters, config.AllClusters):
+				case action == "dynamodb:TransactWriteItems":
+					want = append(want, "dynamodb:PutItem")
+				default:
+					want = append(want, action)
+				}
+			}
+			var got []string
+			for _, statement := range properties[policy](t, in, "IAM::Policy", function+"Role").PolicyDocument.Statement {
+				for _, action := range statement.Action {
+					got = append(got, strings.TrimPrefix(statement.Effect+string(action), "Allow"))
+				}
+				if statement.Action[0] == "iam:PassRole" {
+					expectPassable(t, settings, statement.Resource)
+				}
+			}
+			set := func(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
+			if diff := cmp.Diff(set(want), set(got)); diff != "" {
+				t.Errorf("%s, %s (-called +allowed):\n%s", variant, function, diff)
+			}
+			role := properties[map[string]json.RawMessage](t, in, "IAM::Role", function+"Role")
+			if role["ManagedPolicyArns"] != nil || role["Policies"] != nil {
+				t.Errorf("%s, %s has further policies", variant, function)
+			}
+		}
+		for id := range in.Resources {
+			if strings.HasPrefix(id, "TaskRoleDefaultPolicy") || strings.HasPrefix(id, "AdminRoleDefaultPolicy") {
+				t.Errorf("%s: %s should not exist", variant, id)
+			}
+		}
+	}
+}
+
+func expectPassable(t *testing.T, settings config.Settings, got texts) {
+	want := texts{"ExecutionRole605A040B.Arn", "TaskRole30FC0FBB.Arn"}
+	if len(settings.Roles) > 0 {
+		want = append(want, "arn:aws:iam::111122223333:role/jobs/Etl")
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("PassRole:\n%s", diff)
+	}
+}
+
+func TestFunctionsReadExactlyTheVariablesThatTheStackSets(t *testing.T) {
+	for variant, settings := range variants() {
+		in := synth(t, settings)
+		for _, function := range []string{"Launch", "Record", "Reconcile"} {
+			unread := properties[struct {
+				Environment struct{ Variables map[string]text }
+			}](t, in, "Lambda::Function", function).Environment.Variables
+			unread["AWS_REGION"] = "us-east-1" // Lambda's own.
+			got, err := config.FromEnvironment(func(name string) string {
+				defer delete(unread, name)
+				return string(unread[name])
+			})
+			if diff := cmp.Diff(settings, got.Settings); err != nil || diff != "" || len(unread) > 0 || len(got.Subnets) < 2 || got.Subnets[1].Zone == "" {
+				t.Errorf("%s, %s: error %v, unread %v, subnets %v\n%s", variant, function, err, slices.Collect(maps.Keys(unread)), got.Subnets, diff)
+			}
+		}
+	}
+}
+
+func TestOnlyTaskEventsOfWatchedClustersMatchTheRule(t *testing.T) {
+	pattern := properties[struct {
+		EventPattern struct {
+			Source     texts
+			DetailType texts `json:"detail-type"`
+			Detail     map[string]texts
+		}
+	}](t, synth(t, config.Default()), "Events::Rule", "TaskEvents").EventPattern
+	matches := func(payload string) bool {
+		var event struct {
+			Source     text
+			DetailType text `json:"detail-type"`
+			Detail     map[string]json.RawMessage
+		}
+		must(0, json.Unmarshal([]byte(payload), &event))
+		ok := slices.Contains(pattern.Source, event.Source) && slices.Contains(pattern.DetailType, event.DetailType)
+		for key, values := range pattern.Detail {
+			ok = ok && slices.Contains(values, text(strings.Trim(string(event.Detail[key]), `"`)))
+		}
+		return ok
+	}
+	matched := 0
+	for _, path := range must(filepath.Glob("../../events/*.json")) {
+		sample := string(must(os.ReadFile(path)))
+		if matches(sample) != strings.HasPrefix(filepath.Base(path), "record-") || matches(strings.ReplaceAll(sample, "cluster/farpod", "cluster/other")) {
+			t.Errorf("%s is matched wrongly by %+v", path, pattern)
+		} else if matches(sample) {
+			matched++
+		}
+	}
+	if matched == 0 {
+		t.Error("no sample matched")
+	}
+}
+
+func TestAlarmsReadMetricsThatTheFunctionsWrite(t *testing.T) {
+	source := string(must(os.ReadFile("../../pkg/internal/metrics/metrics.go")))
+	in := synth(t, config.Default())
+	for _, id := range []string{"ErrorsAlarm", "SweepStoppedAlarm"} {
+		alarm := properties[struct {
+			Namespace, MetricName string
+			Dimensions            []struct{ Name, Value string }
+		}](t, in, "CloudWatch::Alarm", id)
+		for constant, value := range map[string]string{"Namespace": alarm.Namespace, "Dimension": alarm.Dimensions[0].Name, alarm.MetricName: alarm.MetricName} {
+			if !regexp.MustCompile(constant + ` += "` + value + `"`).MatchString(source) {
+				t.Errorf("%s reads %s, which the functions do not write", id, value)
+			}
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/farpod/farpod/pkg/config"
+	"github.com/farpod/farpod/pkg/internal/preflight"
+)
+
+func validateCommand() *cobra.Command {
+	var (
+		f            checkoutFlags
+		output       format
+		skipTemplate bool
+	)
+	cmd := &cobra.Command{
+		Use:   "validate",
+		Short: "Check the settings against an AWS account, and create nothing",
+		Args:  exactArgs(0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			in := f.preflightInput(cmd)
+			if !skipTemplate {
+				in.Template = func() ([]byte, error) {
+					cdk, err := f.cdk(cmd, in.AWS.Region)
+					if err != nil {
+						return nil, err
+					}
+					defer os.RemoveAll(cdk.Assembly)
+					return cdk.Synth(cmd.Context(), in.Settings.Name)
+				}
+			}
+			findings := preflight.Run(cmd.Context(), in)
+			if err := cmd.Context().Err(); err != nil {
+				return exitCode(interrupted)
+			}
+			if err := report(cmd, output, findings, findingRows(findings)...); err != nil || !slices.ContainsFunc(findings, isFailure) {
+				return err
+			}
+			return exitCode(1)
+		},
+	}
+	f.register(cmd)
+	output.register(cmd)
+	cmd.Flags().BoolVar(&skipTemplate, "skip-template", false, "do not build the stack, which takes minutes the first time")
+	return cmd
+}
+
+func (f *checkoutFlags) preflightInput(cmd *cobra.Command) preflight.Input {
+	in := preflight.Input{Progress: cmd.ErrOrStderr()}
+	in.Settings, in.SettingsError = config.Load(f.config)
+	in.AWS, in.AWSError = f.load(cmd.Context())
+	return in
+}
+
+func isFailure(f preflight.Finding) bool { return f.Result == preflight.Failed }
+
+func findingRows(findings []preflight.Finding) []string {
+	rows := []string{"CHECK\tRESULT\tFINDING"}
+	for _, f := range findings {
+		if rows = append(rows, fmt.Sprintf("%s\t%s\t%s", f.Check, f.Result, f.Message)); f.Fix != "" {
+			rows = append(rows, "\t\t  fix: "+f.Fix)
+		}
+	}
+	return rows
+}

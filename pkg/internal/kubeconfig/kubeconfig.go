@@ -1,0 +1,114 @@
+// Package kubeconfig adds a deployment to a user's kubeconfig. It edits the
+// YAML itself, because client-go would drop comments and keys that it does not know.
+package kubeconfig
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+const maxBytes = 16 << 20
+
+// Entry is a cluster, a user and a context, all of one name.
+type Entry struct {
+	Name, Server string
+	// Command prints an ExecCredential.
+	Command []string
+}
+
+// DefaultPath is the file that kubectl writes new entries to.
+func DefaultPath() string {
+	paths := slices.DeleteFunc(filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)), func(path string) bool { return path == "" })
+	return append(paths, clientcmd.RecommendedHomeFile)[0]
+}
+
+// Merge adds or updates the entry and makes it current. On an error the file is as it was.
+func Merge(path string, entry Entry) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	// The lock is kubectl's own. It also takes the new text, so that one rename both writes and unlocks.
+	lock, err := os.OpenFile(path+".lock", os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("another program is writing %s; if none is, remove %[1]s.lock", path)
+	}
+	if err != nil {
+		return err
+	}
+	text, err := read(path)
+	if err == nil {
+		text, err = merged(text, entry)
+	}
+	if err == nil {
+		_, err = lock.Write(text)
+	}
+	if err = errors.Join(err, lock.Sync(), lock.Close()); err == nil {
+		err = os.Rename(lock.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("%s was left as it is: %w", path, err), os.Remove(lock.Name()))
+	}
+	return nil
+}
+
+func read(path string) ([]byte, error) {
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular() || info.Size() > maxBytes:
+		return nil, fmt.Errorf("it is not a plain file of at most %d bytes", maxBytes)
+	default:
+		return os.ReadFile(path)
+	}
+}
+
+func merged(text []byte, e Entry) ([]byte, error) {
+	before, err := clientcmd.Load(text)
+	if err != nil {
+		return nil, fmt.Errorf("it is not a kubeconfig: %w", err)
+	}
+	document, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	root := document.Content[0]
+	*member(root, "apiVersion"), *member(root, "kind"), *member(root, "current-context") = scalar("v1"), scalar("Config"), scalar(e.Name)
+	// Whatever else the user has given the cluster and the context, such as a proxy or a namespace, stays.
+	*member(named(root, "cluster", e.Name), "server") = scalar(e.Server)
+	context := named(root, "context", e.Name)
+	*member(context, "cluster"), *member(context, "user") = scalar(e.Name), scalar(e.Name)
+	exec := member(named(root, "user", e.Name), "exec")
+	*member(exec, "apiVersion"), *member(exec, "command") = scalar("client.authentication.k8s.io/v1beta1"), scalar(e.Command[0])
+	if err := member(exec, "args").Encode(e.Command[1:]); err != nil {
+		return nil, err
+	}
+
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	if err := encoder.Encode(document); err != nil {
+		return nil, err
+	}
+	// Anchors and merge keys can tie one entry to another.
+	after, err := clientcmd.Load(out.Bytes())
+	if err != nil || after.Clusters[e.Name] == nil || !othersEqual(e.Name, before.Clusters, after.Clusters) ||
+		!othersEqual(e.Name, before.AuthInfos, after.AuthInfos) || !othersEqual(e.Name, before.Contexts, after.Contexts) {
+		return nil, cmp.Or(err, errors.New("the change would reach other entries; write to another file with --kubeconfig"))
+	}
+	return out.Bytes(), nil
+}

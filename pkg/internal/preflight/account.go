@@ -1,0 +1,189 @@
+package preflight
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/farpod/farpod/pkg/config"
+	"github.com/farpod/farpod/pkg/internal/deploy"
+	"github.com/farpod/farpod/pkg/internal/fargate"
+)
+
+func (i *inspection) checkCredentials(ctx context.Context) {
+	const fix = "sign in and choose a region, as for the AWS command line; the checks of the account were not made"
+	if i.AWSError != nil {
+		i.fail(fix, "%v", i.AWSError)
+		return
+	}
+	out, err := sts.NewFromConfig(i.AWS).GetCallerIdentity(ctx, nil)
+	if err != nil {
+		i.fail(fix, "AWS did not accept the credentials: %v", err)
+		return
+	}
+	caller, _ := arn.Parse(aws.ToString(out.Arn)) // STS's own always parses.
+	i.account, i.partition = aws.ToString(out.Account), caller.Partition
+	if caller.Resource == "root" {
+		i.warn("use an IAM user or role", "these are the root user's credentials, which cannot assume the stack's admin role")
+		return
+	}
+	i.ok("%s in %s", caller, i.AWS.Region)
+}
+
+func (i *inspection) parameter(ctx context.Context, name string) (string, error) {
+	out, err := ssm.NewFromConfig(i.AWS).GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
+	if err != nil {
+		return "", err
+	}
+	return aws.ToString(out.Parameter.Value), nil
+}
+
+func (i *inspection) checkBootstrap(ctx context.Context) {
+	const (
+		needed = 6 // What the template's own rule asks for.
+		fix    = "farpod deploy does it for you; or run npx aws-cdk@" + deploy.CDKVersion + " bootstrap"
+	)
+	value, err := i.parameter(ctx, "/cdk-bootstrap/hnb659fds/version")
+	switch version, _ := strconv.Atoi(value); {
+	case isMissing(err):
+		i.fail(fix, "the CDK is not bootstrapped in account %s, region %s", i.account, i.AWS.Region)
+	case !i.answered(err, "the bootstrap"):
+	case version < needed:
+		i.fail(fix, "the CDK's bootstrap has version %s, and %d is needed", value, needed)
+	default:
+		i.ok("version %d", version)
+	}
+}
+
+func (i *inspection) checkRegion(ctx context.Context) {
+	_, err := i.parameter(ctx, "/aws/service/global-infrastructure/services/fargate/regions/"+i.AWS.Region)
+	switch {
+	case isMissing(err) && i.partition == "aws": // Other partitions may not publish the list.
+		i.fail("choose another with --region", "AWS does not list Fargate in %s", i.AWS.Region)
+	case i.answered(err, "whether Fargate serves "+i.AWS.Region):
+		i.ok("Fargate serves %s", i.AWS.Region)
+	}
+}
+
+func (i *inspection) checkStack(ctx context.Context) {
+	stack, err := deploy.Find(ctx, i.AWS, i.Settings.Name)
+	i.taskGroup = stack.TaskGroup
+	switch i.deployed = !errors.Is(err, deploy.ErrNoStack); {
+	case !i.deployed:
+		i.ok("%s will be created", i.Settings.Name)
+	case errors.Is(err, deploy.ErrNotOurs):
+		i.fail("change name", "%v", err)
+	case !i.answered(err, "the stack"):
+	case strings.HasSuffix(stack.State, "_IN_PROGRESS"):
+		i.fail("wait until that has ended", "the stack %s is in the state %s", stack.Name, stack.State)
+	default:
+		i.ok("%s will be updated", stack.Name)
+	}
+	if topic, err := arn.Parse(i.Settings.AlarmTopic); err == nil && topic.Region != i.AWS.Region {
+		i.fail("name a topic in "+i.AWS.Region, "alarmTopic: an alarm cannot notify a topic in %s", topic.Region)
+	}
+}
+
+func (i *inspection) usesCapacity(capacity string) bool {
+	return slices.ContainsFunc(i.Settings.EffectivePools(), func(p config.Pool) bool { return slices.Contains(p.CapacityTypes(), capacity) })
+}
+
+func (i *inspection) checkQuotas(ctx context.Context) {
+	const newAccountVCPUs = 6
+	for _, quota := range [][2]string{{config.OnDemand, "L-3032A538"}, {config.Spot, "L-36FBB829"}} {
+		capacity, code := quota[0], quota[1]
+		if !i.usesCapacity(capacity) {
+			continue
+		}
+		fix := "ask for more in Service Quotas: service fargate, quota " + code
+		switch vCPUs, err := i.fargateQuota(ctx, code); {
+		case !i.answered(err, "the quota of "+capacity+" vCPUs"):
+		case vCPUs == 0:
+			i.fail(fix, "the account may run no %s Fargate tasks", capacity)
+		case vCPUs <= newAccountVCPUs:
+			i.warn(fix, "the account may run %v %s vCPUs at once; further pods wait as Pending", vCPUs, capacity)
+		default:
+			i.ok("%v %s vCPUs", vCPUs, capacity)
+		}
+	}
+	if lambdas, err := fargate.ConcurrencyReader(i.AWS)(ctx); i.answered(err, "the Lambda concurrency") && lambdas/2 < i.Settings.MaxStreams {
+		i.warn("ask for more in Service Quotas: service lambda, quota L-B99A9384",
+			"the account may run %d Lambdas at once, so only %d watches and followed logs can be open", lambdas, max(lambdas/2, 1))
+	}
+}
+
+func (i *inspection) fargateQuota(ctx context.Context, code string) (float64, error) {
+	client, service := servicequotas.NewFromConfig(i.AWS), "fargate"
+	applied, err := client.GetServiceQuota(ctx, &servicequotas.GetServiceQuotaInput{ServiceCode: &service, QuotaCode: &code})
+	if err == nil {
+		return aws.ToFloat64(applied.Quota.Value), nil
+	}
+	if !isMissing(err) {
+		return 0, err
+	}
+	// An account has no value of its own until one has been applied.
+	standard, err := client.GetAWSDefaultServiceQuota(ctx, &servicequotas.GetAWSDefaultServiceQuotaInput{ServiceCode: &service, QuotaCode: &code})
+	if err != nil {
+		return 0, err
+	}
+	return aws.ToFloat64(standard.Quota.Value), nil
+}
+
+// checkPermissions only warns. CloudFormation deploys as the bootstrap's role, which may be allowed more.
+func (i *inspection) checkPermissions(ctx context.Context) {
+	judge := func(action string, err error) {
+		switch errorCode(err) {
+		case "DryRunOperation":
+			i.ok("a dry run of ec2:%s is allowed", action)
+		case "UnauthorizedOperation":
+			i.warn("if an organization's policy is the cause, the deploy will fail too: have it changed", "a dry run of ec2:%s is denied", action)
+		default:
+			i.answered(err, "the permission ec2:"+action)
+		}
+	}
+	if vpc := i.Settings.Network.ID; vpc == "" {
+		_, err := i.ec2.CreateVpc(ctx, &ec2.CreateVpcInput{DryRun: new(true), CidrBlock: new("10.0.0.0/16")})
+		judge("CreateVpc", err)
+		_, err = i.ec2.CreateInternetGateway(ctx, &ec2.CreateInternetGatewayInput{DryRun: new(true)})
+		judge("CreateInternetGateway", err)
+	} else {
+		_, err := i.ec2.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{DryRun: new(true), VpcId: &vpc, GroupName: new("farpod-dry-run"), Description: new("never made")})
+		judge("CreateSecurityGroup", err)
+	}
+}
+
+func (i *inspection) checkTemplate(ctx context.Context) {
+	const maxBodyBytes = 51200
+	template, err := i.Template()
+	var compact bytes.Buffer
+	if err == nil {
+		err = json.Compact(&compact, template)
+	}
+	switch {
+	case errors.Is(err, deploy.ErrNoCheckout):
+		i.warn(err.Error(), "the template was not checked")
+	case err != nil:
+		i.fail("see the build's output above", "%v", err)
+	case i.account == "" || compact.Len() > maxBodyBytes:
+		i.ok("it builds; CloudFormation was not asked, which takes credentials and a template of at most %d bytes", maxBodyBytes)
+	default:
+		_, err := cloudformation.NewFromConfig(i.AWS).ValidateTemplate(ctx, &cloudformation.ValidateTemplateInput{TemplateBody: new(compact.String())})
+		if errorCode(err) == "ValidationError" {
+			i.fail("report this as a fault in farpod, with the settings", "CloudFormation refuses the template: %v", err)
+		} else if i.answered(err, "the template") {
+			i.ok("it builds, and CloudFormation accepts it")
+		}
+	}
+}
