@@ -100,7 +100,7 @@ func build(scope constructs.Construct, id string, props Props) (*builder, error)
 	b.addGateway()
 	b.addMonitoring()
 	for key, value := range props.Settings.Tags {
-		awscdk.Tags_Of(b.scope).Add(&key, &value, nil)
+		awscdk.Tags_Of(b.scope).Add(&key, &value, &awscdk.TagProps{ExcludeResourceTypes: jsii.Strings("AWS::CloudWatch::Dashboard")}) // cfn-lint's schema has no tags for one.
 	}
 	return b, nil
 }

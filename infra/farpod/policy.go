@@ -91,10 +91,7 @@ func (b *builder) ecsARN(resource, name string) *string {
 	return b.stack.FormatArn(&awscdk.ArnComponents{Service: new("ecs"), Resource: &resource, ResourceName: &name})
 }
 
-// definitions spells out the 32 digits of the hash, so that a deployment named a does not match those of a-b.
-func (b *builder) definitions() *string {
-	return b.ecsARN("task-definition", b.Settings.Name+"-"+strings.Repeat("?", 32)+":*")
-}
+func (b *builder) definitions() *string { return b.ecsARN("task-definition", b.Settings.Name+"-*") }
 
 func (b *builder) copiedLogins() *string {
 	return b.stack.FormatArn(&awscdk.ArnComponents{

@@ -100,13 +100,27 @@ func checkAll(ctx context.Context, client rest.Interface, namespace string, obje
 		// The namespace that the file creates for it is not there yet, so another stands in.
 		standIn := apierrors.IsNotFound(refusal) && seen[" namespace/"+home]
 		if standIn {
-			refusal = try(o.withoutNamespace(), metav1.NamespaceDefault)
+			refusal = withoutGrants(try(o.withoutNamespace(), metav1.NamespaceDefault))
 		}
 		if !apierrors.IsAlreadyExists(refusal) || !standIn && o.Kind != "Namespace" {
 			err = errors.Join(err, refusal)
 		}
 	}
 	return err
+}
+
+// withoutGrants forgives a stand-in for lacking the roles and claims that the settings give to the real namespace.
+func withoutGrants(refusal error) error {
+	status, ok := errors.AsType[*apierrors.StatusError](refusal)
+	if !ok || !apierrors.IsInvalid(refusal) || status.ErrStatus.Details == nil {
+		return refusal
+	}
+	for _, cause := range status.ErrStatus.Details.Causes {
+		if !strings.HasPrefix(cause.Message, "Forbidden: the namespace "+metav1.NamespaceDefault+" has no ") {
+			return refusal
+		}
+	}
+	return nil
 }
 
 func (o object) withoutNamespace() object {

@@ -53,12 +53,13 @@ func Find(ctx context.Context, cfg aws.Config, name string) (Stack, error) {
 		return fail(fmt.Errorf("could not be read: %w", err))
 	case err != nil, len(out.Stacks) == 0, out.Stacks[0].StackStatus == "REVIEW_IN_PROGRESS": // That is a change set, and no stack yet.
 		return fail(ErrNoStack)
-	case !strings.HasPrefix(aws.ToString(out.Stacks[0].Description), "farpod:"):
-		return fail(ErrNotOurs)
 	}
 	found, outputs := out.Stacks[0], map[string]string{}
 	for _, output := range found.Outputs {
 		outputs[aws.ToString(output.OutputKey)] = aws.ToString(output.OutputValue)
+	}
+	if !strings.HasPrefix(aws.ToString(found.Description), "farpod:") && !strings.HasPrefix(outputs["ClusterId"], "farpod-") {
+		return fail(ErrNotOurs)
 	}
 	s := Stack{
 		Name: name, Region: cfg.Region, State: string(found.StackStatus), Reason: aws.ToString(found.StackStatusReason),

@@ -1,9 +1,7 @@
 package preflight
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
@@ -11,7 +9,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
@@ -161,29 +158,5 @@ func (i *inspection) checkPermissions(ctx context.Context) {
 	} else {
 		_, err := i.ec2.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{DryRun: new(true), VpcId: &vpc, GroupName: new("farpod-dry-run"), Description: new("never made")})
 		judge("CreateSecurityGroup", err)
-	}
-}
-
-func (i *inspection) checkTemplate(ctx context.Context) {
-	const maxBodyBytes = 51200
-	template, err := i.Template()
-	var compact bytes.Buffer
-	if err == nil {
-		err = json.Compact(&compact, template)
-	}
-	switch {
-	case errors.Is(err, deploy.ErrNoCheckout):
-		i.warn(err.Error(), "the template was not checked")
-	case err != nil:
-		i.fail("see the build's output above", "%v", err)
-	case i.account == "" || compact.Len() > maxBodyBytes:
-		i.ok("it builds; CloudFormation was not asked, which takes credentials and a template of at most %d bytes", maxBodyBytes)
-	default:
-		_, err := cloudformation.NewFromConfig(i.AWS).ValidateTemplate(ctx, &cloudformation.ValidateTemplateInput{TemplateBody: new(compact.String())})
-		if errorCode(err) == "ValidationError" {
-			i.fail("report this as a fault in farpod, with the settings", "CloudFormation refuses the template: %v", err)
-		} else if i.answered(err, "the template") {
-			i.ok("it builds, and CloudFormation accepts it")
-		}
 	}
 }
