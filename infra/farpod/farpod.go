@@ -77,6 +77,12 @@ func NewStack(app constructs.Construct, props Props) (awscdk.Stack, error) {
 		{"RuleDeadLettersUrl", *b.ruleDeadLetters.QueueUrl()}, {"RecordDeadLettersUrl", *b.recordDeadLetters.QueueUrl()},
 		{"FunctionNames", *b.launch.FunctionName() + " " + *b.record.FunctionName() + " " + *b.reconcile.FunctionName()},
 	}
+	if props.Settings.Network.ID == "" {
+		outputs = append(outputs, [2]string{"OwnVpcId", b.deployment.VPC})
+	}
+	if props.Settings.ExistingCluster == "" {
+		outputs = append(outputs, [2]string{"OwnClusterName", b.deployment.Cluster})
+	}
 	for i, pool := range props.Settings.EffectivePools() {
 		described, _ := json.Marshal(pool) // Strings and numbers always encode.
 		outputs = append(outputs, [2]string{fmt.Sprintf("Pool%02d", i), string(described)})

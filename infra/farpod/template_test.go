@@ -75,6 +75,7 @@ func synthApp(t *testing.T, fill func(awscdk.App) awscdk.Stack) template {
 	artifact := app.Synth(nil).GetStackArtifact(stack.ArtifactId())
 	out := template{path: *artifact.TemplateFullPath()}
 	for _, message := range *artifact.Messages() {
+		//nolint:staticcheck // The package that these have moved to has no Go form.
 		if message.Level != "INFO" {
 			out.findings = append(out.findings, fmt.Sprint(*message.Id, ": ", message.Entry.Data))
 		}

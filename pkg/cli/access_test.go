@@ -70,6 +70,7 @@ func TestKubeconfigSignsInWithAnIAMRole(t *testing.T) {
 	farpod("{apiVersion: v1, kind: Namespace, metadata: {name: data}}\n---\n"+shellPod("first", "true"), "run", "-").Expect(t, 0)
 	config := stacktest.Must(clientcmd.LoadFromFile(stack.Kubeconfig))
 	config.Clusters["team"] = config.Clusters[local.ContextName] // For its certificate authority.
+	config.AuthInfos["team"] = &clientapi.AuthInfo{Exec: &clientapi.ExecConfig{Command: "farpod", Args: []string{"token", "--cluster-id", "old"}}}
 	stacktest.Must(0, clientcmd.WriteToFile(*config, stack.Kubeconfig))
 	signIn := func(args ...string) {
 		farpod("", append([]string{"kubeconfig", "--alias", "team", "--server", stack.Config.Host}, args...)...).Expect(t, 0, "The context team is current")
@@ -82,4 +83,11 @@ func TestKubeconfigSignsInWithAnIAMRole(t *testing.T) {
 	farpod(shellPod("p", "true"), "run", "-").Expect(t, 1, "user/local", "no entry under access")
 	signIn("--cluster-id", "another", "--role-arn", role)
 	farpod(shellPod("p", "true"), "run", "-").Expect(t, 1, "not for the cluster id")
+
+	signIn("--cluster-id", "farpod-111122223333-us-gov-west-1-batch-2")
+	if args := stacktest.Must(clientcmd.LoadFromFile(stack.Kubeconfig)).AuthInfos["team"].Exec.Args; args[len(args)-1] != "us-gov-west-1" {
+		t.Errorf("the region in %q is not the deployment's", args)
+	}
+	farpod("", "kubeconfig", "--server", stack.Config.Host, "--cluster-id", local.ContextName).Expect(t, 1, "did not write")
+	farpod("", "kubeconfig", "--role-arn", "DataTeam").Expect(t, 1, "must be the ARN")
 }

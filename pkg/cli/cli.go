@@ -22,7 +22,7 @@ func (e exitCode) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           "farpod",
-		Short:         "The Kubernetes Pod API with no cluster, on ECS Fargate",
+		Short:         "The Kubernetes Pod and Job API with no cluster, on ECS Fargate",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

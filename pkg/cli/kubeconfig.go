@@ -6,8 +6,10 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/spf13/cobra"
 
 	"github.com/farpod/farpod/pkg/internal/deploy"
@@ -27,6 +29,12 @@ func (f *accessFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.role, "role-arn", "", "IAM role to call as (default the stack's admin role)")
 	flags.BoolVar(&f.ownIdentity, "no-role", false, "call as the AWS identity that you have, and assume no role")
 	cmd.MarkFlagsMutuallyExclusive("role-arn", "no-role")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if f.role != "" && !arn.IsARN(f.role) {
+			return fmt.Errorf("--role-arn %q must be the ARN of a role, such as arn:aws:iam::111122223333:role/Team", f.role)
+		}
+		return nil
+	}
 }
 
 func (f *accessFlags) write(cmd *cobra.Command, output format, stack deploy.Stack, profile string) error {
@@ -82,6 +90,8 @@ func kubeconfigCommand() *cobra.Command {
 				stack, err = f.find(cmd.Context(), stack.Name)
 			} else if server, bad := url.Parse(stack.Server); bad != nil || server.Scheme != "https" || server.Host == "" || stack.ClusterID == "" {
 				err = fmt.Errorf("--server %q must be an https:// URL, and --cluster-id not empty", stack.Server)
+			} else if parts := regexp.MustCompile(`^farpod-\d{12}-((?:[a-z]+-)+\d+)-`).FindStringSubmatch(stack.ClusterID); parts != nil {
+				stack.Region = parts[1] // A token for any other would be refused.
 			} else {
 				cfg, loadErr := f.load(cmd.Context())
 				stack.Region, err = cfg.Region, loadErr

@@ -16,8 +16,8 @@ import (
 	"github.com/farpod/farpod/pkg/internal/manifest"
 )
 
-// creationOrder is the kinds that farpod run creates. Pods come last, so that nothing runs unless all else is there.
-var creationOrder = []string{"Namespace", "ConfigMap", "Secret", "Pod"}
+// creationOrder is the kinds that farpod run creates. Pods and Jobs come last, so that nothing runs unless all else is there.
+var creationOrder = []string{"Namespace", "ConfigMap", "Secret", "Pod", "Job"}
 
 // object is one document of a file. The server gets it whole, so that it can refuse unknown fields.
 type object struct {
@@ -42,8 +42,8 @@ func parseObjects(text []byte) ([]object, error) {
 			return nil, fmt.Errorf("document %d: %w", i+1, err)
 		}
 	}
-	if !slices.ContainsFunc(objects, object.isPod) {
-		return nil, errors.New("the file has no Pod")
+	if !slices.ContainsFunc(objects, object.runs) {
+		return nil, errors.New("the file has no Pod or Job")
 	}
 	slices.SortStableFunc(objects, func(a, b object) int {
 		return slices.Index(creationOrder, a.Kind) - slices.Index(creationOrder, b.Kind)
@@ -73,16 +73,20 @@ func appendObjects(objects []object, body []byte) ([]object, error) {
 
 func (o object) String() string { return strings.ToLower(o.Kind) + "/" + o.Metadata.Name }
 
-func (o object) isPod() bool { return o.Kind == "Pod" }
+func (o object) runs() bool { return o.Kind == "Pod" || o.Kind == "Job" }
 
-func (o object) request(client rest.Interface, namespace string) *rest.Request {
+func (o object) request(c clients, namespace string) *rest.Request {
+	client := c.RESTClient()
+	if o.Kind == "Job" {
+		client = c.batch.RESTClient()
+	}
 	return client.Post().NamespaceIfScoped(cmp.Or(o.Metadata.Namespace, namespace), o.Kind != "Namespace").
 		Resource(strings.ToLower(o.Kind)+"s").Param("fieldValidation", metav1.FieldValidationStrict).Param("fieldManager", "farpod-run").
 		SetHeader("Content-Type", "application/json").Body(o.body)
 }
 
 // checkAll tries every object as a dry run, so that one bad document starts nothing.
-func checkAll(ctx context.Context, client rest.Interface, namespace string, objects []object) (err error) {
+func checkAll(ctx context.Context, client clients, namespace string, objects []object) (err error) {
 	try := func(o object, namespace string) error {
 		return o.request(client, namespace).Param("dryRun", metav1.DryRunAll).WarningHandler(rest.NoWarnings{}).Do(ctx).Error()
 	}

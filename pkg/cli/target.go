@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/spf13/pflag"
+	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -26,7 +27,12 @@ func (f *apiFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.context, "context", "", "kubeconfig context")
 }
 
-func (f *apiFlags) connect(warnings io.Writer) (client *coreclient.CoreV1Client, namespace string, err error) {
+type clients struct {
+	*coreclient.CoreV1Client
+	batch *batchclient.BatchV1Client
+}
+
+func (f *apiFlags) connect(warnings io.Writer) (c clients, namespace string, err error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context})
@@ -35,12 +41,13 @@ func (f *apiFlags) connect(warnings io.Writer) (client *coreclient.CoreV1Client,
 		err = errors.New("no kubeconfig was found; set KUBECONFIG or run farpod kubeconfig; farpod run can also use --local")
 	}
 	if err != nil {
-		return nil, "", err
+		return c, "", err
 	}
 	target.QPS, target.WarningHandler = -1, rest.NewWarningWriter(warnings, rest.WarningWriterOptions{})
 	namespace, _, namespaceErr := loader.Namespace()
-	client, clientErr := coreclient.NewForConfig(target)
-	return client, cmp.Or(f.namespace, namespace), errors.Join(namespaceErr, clientErr)
+	core, coreErr := coreclient.NewForConfig(target)
+	batch, batchErr := batchclient.NewForConfig(target)
+	return clients{core, batch}, cmp.Or(f.namespace, namespace), errors.Join(namespaceErr, coreErr, batchErr)
 }
 
 // accountFlags choose an account and a region, as for the AWS command line.

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -47,10 +48,14 @@ func Load(path string) (Settings, error) {
 	return settings, nil
 }
 
+var bareStar = regexp.MustCompile(`[\[,:-] *\* *([\],\r\n]|$)`)
+
 func parse(text []byte) (Settings, error) {
 	settings := Default()
 	documents, err := manifest.Split(text)
 	switch {
+	case err != nil && bareStar.Match(text):
+		return settings, fmt.Errorf(`%w; YAML needs quotes around a star, as in ["*"]`, err)
 	case err != nil || len(documents) == 0:
 		return settings, err
 	case len(documents) > 1:
@@ -77,6 +82,8 @@ func (c *checker) shape(key string, value json.RawMessage, want reflect.Type) {
 	var list []json.RawMessage
 	var members map[string]json.RawMessage
 	switch kind := want.Kind(); {
+	case key == "name" && string(value) == "null": // It must not fall back to another deployment's.
+		c.fail(key, "is empty; give a name, or remove the key")
 	case kind == reflect.Pointer:
 		c.shape(key, value, want.Elem())
 	case kind == reflect.Slice && json.Unmarshal(value, &list) == nil:

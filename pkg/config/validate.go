@@ -132,8 +132,13 @@ func (c *checker) tags(tags map[string]string) {
 		c.fail("tags", "has %d entries; keep at most 40", len(tags))
 		return
 	}
+	seen := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(tags)) {
 		key, lower := "tags."+name, strings.ToLower(name)
+		if seen[lower] {
+			c.fail(key, "differs from another only in case, which IAM refuses; remove one")
+		}
+		seen[lower] = true
 		c.text(key, name, tagForm)
 		c.text(key, tags[name], tagForm)
 		if name == "" || tags[name] == "" || utf8.RuneCountInString(name) > 128 || utf8.RuneCountInString(tags[name]) > 256 {

@@ -14,6 +14,7 @@ import (
 	"github.com/emicklei/go-restful/v3"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -98,6 +99,9 @@ func (s Server) groups() []group {
 			"events":      k.Events,
 			"nodes":       s.Nodes,
 		}},
+		{batchv1.SchemeGroupVersion, map[string]rest.Storage{
+			"jobs": k.Jobs, "jobs/status": k.Jobs.Status(), "cronjobs": k.CronJobs, "cronjobs/status": k.CronJobs.Status(),
+		}},
 		{v1alpha1.GroupVersion, map[string]rest.Storage{"tasks": k.Tasks}},
 		{authenticationv1.SchemeGroupVersion, map[string]rest.Storage{"selfsubjectreviews": review.Identity()}},
 		{authorizationv1.SchemeGroupVersion, map[string]rest.Storage{
@@ -136,7 +140,7 @@ func (s Server) Routes() (*restful.Container, error) {
 			TypeConverter:              openapi.TypeConverter{},
 			EquivalentResourceRegistry: runtime.NewEquivalentResourceRegistry(),
 			Authorizer:                 auth.Policy,
-			Admit:                      admission.NewChainHandler(auditedName{}, namespace.Admission{Namespaces: s.Kinds.Namespaces}),
+			Admit:                      admission.NewChainHandler(audited{}, namespace.Admission{Namespaces: s.Kinds.Namespaces}),
 			MinRequestTimeout:          time.Hour, // withTimeLimits ends a watch sooner.
 			MaxRequestBodyBytes:        manifest.MaxBytes,
 		}
@@ -176,7 +180,7 @@ func routingError(code int, r *http.Request) error {
 	status := apierrors.NewGenericServerResponse(code, r.Method, schema.GroupResource{}, "", "", 0, false)
 	switch code {
 	case http.StatusNotFound:
-		status.ErrStatus.Message += "; farpod serves only pods, namespaces, configmaps, secrets, events, nodes and tasks"
+		status.ErrStatus.Message += "; farpod serves only pods, jobs, cronjobs, namespaces, configmaps, secrets, events, nodes and tasks"
 	case http.StatusUnsupportedMediaType:
 		status.ErrStatus.Message = fmt.Sprintf("%s does not take a body of type %q", r.Method, r.Header.Get("Content-Type"))
 		if r.Method == http.MethodPatch {

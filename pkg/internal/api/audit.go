@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apiserver/pkg/admission"
@@ -13,8 +14,12 @@ import (
 // auditEntry is what only the inner handlers learn of a write.
 type auditEntry struct {
 	http.ResponseWriter
-	user, name string
-	code       int
+	user string
+	code int
+	// mu is for the handlers that work in parallel, or outlast their request.
+	mu     sync.Mutex
+	name   string
+	dryRun bool
 }
 
 func (e *auditEntry) WriteHeader(code int) {
@@ -46,25 +51,33 @@ func (s Server) withAudit(next http.Handler) http.Handler {
 			resource, entry.name = "tokens", name
 		}
 		defer func() {
+			entry.mu.Lock()
+			defer entry.mu.Unlock()
 			s.Audit.InfoContext(r.Context(), "audit", "user", entry.user, "verb", info.Verb, "resource", resource, "namespace", info.Namespace,
-				"name", entry.name, "code", cmp.Or(entry.code, http.StatusInternalServerError), "dryRun", r.URL.Query().Has("dryRun"), "sourceIP", r.RemoteAddr)
+				"name", entry.name, "code", cmp.Or(entry.code, http.StatusInternalServerError), "dryRun", entry.dryRun,
+				"selector", strings.Trim(r.URL.Query().Get("labelSelector")+","+r.URL.Query().Get("fieldSelector"), ","), "sourceIP", r.RemoteAddr)
 		}()
 		next.ServeHTTP(entry, r.WithContext(context.WithValue(r.Context(), auditKey{}, entry)))
 	})
 }
 
-// auditedName notes the name of a new object, which is in its body, and again once a generated one is known.
-type auditedName struct{}
+// audited notes what only the decoded request tells: whether it is a dry run, which a delete
+// may say in its body, and a new object's name, again once a generated one is known.
+type audited struct{}
 
-func (auditedName) Handles(operation admission.Operation) bool { return operation == admission.Create }
+func (audited) Handles(admission.Operation) bool { return true }
 
-func (a auditedName) Admit(ctx context.Context, request admission.Attributes, o admission.ObjectInterfaces) error {
+func (a audited) Admit(ctx context.Context, request admission.Attributes, o admission.ObjectInterfaces) error {
 	return a.Validate(ctx, request, o)
 }
 
-func (auditedName) Validate(ctx context.Context, request admission.Attributes, _ admission.ObjectInterfaces) error {
-	if object, err := meta.Accessor(request.GetObject()); err == nil {
-		auditOf(ctx).name = object.GetName()
+func (audited) Validate(ctx context.Context, request admission.Attributes, _ admission.ObjectInterfaces) error {
+	entry := auditOf(ctx)
+	entry.mu.Lock()
+	defer entry.mu.Unlock()
+	entry.dryRun = request.IsDryRun()
+	if object, err := meta.Accessor(request.GetObject()); err == nil && request.GetOperation() == admission.Create {
+		entry.name = object.GetName()
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -44,7 +45,7 @@ func cleanBody(r *http.Request) error {
 		if body, err = soleDocument(body); err != nil {
 			return err
 		}
-		if requestInfo(r).Resource == "pods" && hasHugeQuantity(body) {
+		if slices.Contains([]string{"pods", "jobs", "cronjobs"}, requestInfo(r).Resource) && hasHugeQuantity(body) {
 			return apierrors.NewBadRequest("a resource quantity has an exponent of four digits or more, or over a hundred digits")
 		}
 	}

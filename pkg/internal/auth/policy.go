@@ -43,10 +43,13 @@ var (
 	view = []rbacv1.PolicyRule{
 		rule(read, "", "pods configmaps events namespaces"),
 		rule("get", "", "pods/status pods/log"),
+		rule(read, "batch", "jobs cronjobs"),
+		rule("get", "batch", "jobs/status cronjobs/status"),
 	}
 	edit = []rbacv1.PolicyRule{
 		rule(read, "", "secrets"),
 		rule(write, "", "pods configmaps events secrets"),
+		rule(write, "batch", "jobs cronjobs"),
 		rule("get create", "", "pods/exec pods/attach pods/portforward"), // To be told why there are none.
 	}
 	// clusterAdmin is for an admin of all namespaces. It covers what is not served, so that the answer is a 404.

@@ -25,17 +25,20 @@ var (
 
 // Stack is a deployment's state and outputs. One that was never completed has no outputs.
 type Stack struct {
-	Name      string        `json:"name"`
-	Region    string        `json:"region"`
-	State     string        `json:"state"`
-	Reason    string        `json:"reason,omitempty"`
-	Server    string        `json:"server"`
-	ClusterID string        `json:"clusterId"`
-	AdminRole string        `json:"adminRole"`
-	Cluster   string        `json:"cluster"`
-	Table     string        `json:"table"`
-	TaskGroup string        `json:"taskSecurityGroup"`
-	Pools     []config.Pool `json:"pools"`
+	Name      string `json:"name"`
+	Region    string `json:"region"`
+	State     string `json:"state"`
+	Reason    string `json:"reason,omitempty"`
+	Server    string `json:"server"`
+	ClusterID string `json:"clusterId"`
+	AdminRole string `json:"adminRole"`
+	Cluster   string `json:"cluster"`
+	Table     string `json:"table"`
+	TaskGroup string `json:"taskSecurityGroup"`
+	// OwnVPC and OwnCluster are set if the stack made them.
+	OwnVPC     string        `json:"ownVpc,omitempty"`
+	OwnCluster string        `json:"ownCluster,omitempty"`
+	Pools      []config.Pool `json:"pools"`
 
 	functions   []string
 	deadLetters map[string]string
@@ -64,6 +67,7 @@ func Find(ctx context.Context, cfg aws.Config, name string) (Stack, error) {
 	s := Stack{
 		Name: name, Region: cfg.Region, State: string(found.StackStatus), Reason: aws.ToString(found.StackStatusReason),
 		Server: outputs["Server"], ClusterID: outputs["ClusterId"], AdminRole: outputs["AdminRoleArn"], Cluster: outputs["ClusterName"], Table: outputs["TableName"],
+		OwnVPC: outputs["OwnVpcId"], OwnCluster: outputs["OwnClusterName"],
 		TaskGroup: outputs["TaskSecurityGroupId"], functions: strings.Fields(outputs["FunctionNames"]), aws: cfg,
 		deadLetters: map[string]string{"rule": outputs["RuleDeadLettersUrl"], "record": outputs["RecordDeadLettersUrl"]},
 	}

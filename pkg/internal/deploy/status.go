@@ -71,7 +71,7 @@ func (s Stack) Status(ctx context.Context, now time.Time) Status {
 
 func countPods(ctx context.Context, db kv.Backend) (map[corev1.PodPhase]int, error) {
 	counts := map[corev1.PodPhase]int{corev1.PodPending: 0, corev1.PodRunning: 0, corev1.PodSucceeded: 0, corev1.PodFailed: 0}
-	err := pod.New(db, config.Deployment{}).Each(ctx, "", metainternal.ListOptions{}, func(p *corev1.Pod) { counts[p.Status.Phase]++ })
+	err := pod.New(db, nil, config.Deployment{}).Each(ctx, "", metainternal.ListOptions{}, func(p *corev1.Pod) { counts[p.Status.Phase]++ })
 	if err != nil {
 		return nil, err
 	}

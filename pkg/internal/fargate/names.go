@@ -15,7 +15,7 @@ const (
 	NameTag       = "farpod.io/name"
 )
 
-// PoolGroup, followed by the name of its pool, is the group of a pod's task.
+// PoolGroup starts the group of a pod's task. The name of its pool follows.
 const PoolGroup = "farpod-pool:"
 
 // StartedBy marks a task as one attempt of a pod. It is the only mark that both events and describes carry.

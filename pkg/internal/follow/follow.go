@@ -1,5 +1,5 @@
-// Package follow is the client side of farpod run: it shows a pod's progress
-// and output until the pod ends.
+// Package follow is the client side of farpod run: it shows the progress and
+// output of a pod or a Job until it ends.
 package follow
 
 import (
@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/farpod/farpod/pkg/internal/delay"
@@ -34,6 +35,7 @@ const maxFailures = 16
 // Follower polls, because an open watch would hold a Lambda for as long as the pod runs.
 type Follower struct {
 	Client           coreclient.PodsGetter
+	Jobs             batchclient.JobsGetter
 	Output, Progress io.Writer
 	StartTimeout     time.Duration
 }
@@ -98,16 +100,21 @@ func (f Follower) Delete(ctx context.Context, pods []*corev1.Pod) (err error) {
 }
 
 func (f Follower) get(ctx context.Context, of *corev1.Pod) (*corev1.Pod, error) {
+	return fetch(ctx, of, f.Client.Pods(of.Namespace).Get)
+}
+
+// fetch reads the latest version of an object, through passing failures.
+func fetch[T metav1.Object](ctx context.Context, of T, get func(context.Context, string, metav1.GetOptions) (T, error)) (none T, err error) {
 	for failures := 0; ; failures++ {
-		pod, err := f.Client.Pods(of.Namespace).Get(ctx, of.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) || err == nil && pod.UID != of.UID {
-			return nil, ErrGone
+		latest, err := get(ctx, of.GetName(), metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || err == nil && latest.GetUID() != of.GetUID() {
+			return none, ErrGone
 		}
 		if err == nil {
-			return pod, nil
+			return latest, nil
 		}
 		if !retry(ctx, err, failures) {
-			return nil, fmt.Errorf("could not be read: %w", err)
+			return none, fmt.Errorf("could not be read: %w", err)
 		}
 	}
 }

@@ -230,7 +230,9 @@ func TestEachWriteIsAuditedOnceAndNoSecretIsLogged(t *testing.T) {
 		w.send("PUT", secrets+"/"+name, `{"data":{"k":"canary?"}}`, bearer(static))
 		w.send("GET", secrets, "", bearer(static))
 		w.send("DELETE", secrets+"/"+name, "", bearer(iam))
-		w.send("DELETE", secrets, "", bearer("canary"))
+		w.send("DELETE", secrets+"?labelSelector=a", "", bearer("canary"))
+		w.send("DELETE", secrets+"/"+name, `{"dryRun":["All"]}`)
+		w.send("DELETE", secrets+"/"+name+"?dryRun=All", `{"kind":"DeleteOptions"}`) // The body's options win.
 		w.create(newPod("p", never, "print:canary"))
 
 		var log string
@@ -241,14 +243,16 @@ func TestEachWriteIsAuditedOnceAndNoSecretIsLogged(t *testing.T) {
 				got = append(got, strings.Split(entry, " sourceIP=")[0])
 			}
 		}
-		equal(w, "lines", len(got), 7)
+		equal(w, "lines", len(got), 9)
 		for i, want := range []string{
 			`user=admin verb=post resource=tokens namespace="" name=ci code=201 dryRun=false`,
 			"user=token:ci verb=create resource=secrets namespace=default name=" + name + " code=201 dryRun=false",
 			`name="bad\nname" code=422 dryRun=true`,
 			"user=token:ci verb=update resource=secrets namespace=default name=" + name + " code=400",
 			"user=arn:aws:sts::000000000000:assumed-role/stranger/",
-			`user="" verb=deletecollection resource=secrets namespace=default name="" code=401`,
+			`user="" verb=deletecollection resource=secrets namespace=default name="" code=401 dryRun=false selector=a`,
+			"code=200 dryRun=true",
+			"code=200 dryRun=false",
 			"user=admin verb=create resource=pods namespace=default name=p code=201",
 		} {
 			w.contains("audit line", got[i], want)

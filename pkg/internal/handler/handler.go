@@ -12,9 +12,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	batchv1 "k8s.io/api/batch/v1"
 
 	"github.com/farpod/farpod/pkg/config"
+	"github.com/farpod/farpod/pkg/internal/control/cronjob"
+	"github.com/farpod/farpod/pkg/internal/control/job"
 	"github.com/farpod/farpod/pkg/internal/control/namespace"
+	"github.com/farpod/farpod/pkg/internal/control/owner"
 	"github.com/farpod/farpod/pkg/internal/control/pod"
 	"github.com/farpod/farpod/pkg/internal/control/pullsecret"
 	"github.com/farpod/farpod/pkg/internal/control/sweep"
@@ -23,6 +27,7 @@ import (
 	"github.com/farpod/farpod/pkg/internal/fargate"
 	"github.com/farpod/farpod/pkg/internal/metrics"
 	"github.com/farpod/farpod/pkg/internal/registry/kinds"
+	"github.com/farpod/farpod/pkg/internal/registry/ownership"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 	"github.com/farpod/farpod/pkg/internal/translate"
 )
@@ -54,6 +59,9 @@ type Handlers struct {
 	kinds      kinds.All
 	wakeUps    wakeup.Queue
 	pods       *pod.Controller
+	jobs       *job.Controller
+	cronJobs   *cronjob.Controller
+	owners     *owner.Collector
 	namespaces *namespace.Controller
 	sweep      sweep.Sweep
 }
@@ -71,13 +79,14 @@ func New(o Options) *Handlers {
 			client.BaseEndpoint = &o.ECSEndpoint
 		}
 	}), o.Deployment.Cluster)
-	k := kinds.New(o.DB, o.Deployment)
+	k := kinds.New(o.DB, o.Deployment, o.Now)
 	h := &Handlers{options: o, kinds: k, wakeUps: wakeup.Queue{Client: sqs.NewFromConfig(o.AWS), URL: o.Deployment.WakeUpQueue, Now: o.Now, Log: o.Log}}
 	definitions := taskdef.Registry{DB: o.DB, Cluster: cluster, Now: o.Now}
 	pullSecrets := pullsecret.Resolver{
 		Settings: o.Deployment.Settings, DB: o.DB, Secrets: k.Secrets, Now: o.Now,
 		Manager: fargate.Secrets{Client: secretsmanager.NewFromConfig(o.AWS), Tags: translate.Tags(o.Deployment.Settings)},
 	}
+	h.wireJobs()
 	h.pods = &pod.Controller{
 		Deployment:  o.Deployment,
 		DB:          o.DB,
@@ -87,6 +96,7 @@ func New(o Options) *Handlers {
 		Cluster:     cluster,
 		Definitions: definitions,
 		PullSecrets: pullSecrets,
+		Observer:    h.jobs.Observe,
 		Count:       o.Count,
 		Now:         o.Now,
 		WakeUps:     h.wakeUps,
@@ -94,25 +104,51 @@ func New(o Options) *Handlers {
 	}
 	h.namespaces = &namespace.Controller{
 		Namespaces: k.Namespaces,
-		Contents:   []namespace.Content{k.Pods, k.ConfigMaps, k.Secrets, k.Events},
+		Contents:   []namespace.Content{k.CronJobs, k.Jobs, k.Pods, k.ConfigMaps, k.Secrets, k.Events},
 		WakeUps:    h.wakeUps,
 		Now:        o.Now,
 	}
 	h.sweep = sweep.Sweep{
 		Deployment: o.Deployment, DB: o.DB, Kinds: k, Cluster: cluster, Definitions: definitions, PullSecrets: pullSecrets,
-		Pods: h.pods, Namespaces: h.namespaces, Now: o.Now,
+		Pods: h.pods, Jobs: h.jobs, CronJobs: h.cronJobs, Owners: h.owners, Namespaces: h.namespaces, Now: o.Now,
 	}
-	k.Pods.Changed = h.podsChanged
+	k.Pods.SyncAll = h.podsChanged
 	k.Namespaces.Deleted = func(ctx context.Context, name string) {
 		h.wakeUps.Schedule(ctx, wakeup.Key{Kind: wakeup.Namespace, Name: name}, o.Now())
 	}
 	return h
 }
 
+// wireJobs sets up Jobs, CronJobs and the collection of dependents.
+func (h *Handlers) wireJobs() {
+	o, k := h.options, h.kinds
+	h.jobs = &job.Controller{DB: o.DB, Jobs: k.Jobs, Pods: k.Pods, Events: k.Events, WakeUps: h.wakeUps, Now: o.Now, Log: o.Log}
+	h.cronJobs = &cronjob.Controller{
+		CronJobs: k.CronJobs, Jobs: k.Jobs, Runner: h.jobs, Owners: k.Owners, Events: k.Events, WakeUps: h.wakeUps, Now: o.Now, Log: o.Log,
+	}
+	h.owners = &owner.Collector{
+		Index: k.Owners, WakeUps: h.wakeUps,
+		Kinds: map[string]owner.Kind{"Pod": k.Pods, "Job": k.Jobs, "CronJob": k.CronJobs, "ConfigMap": k.ConfigMaps, "Secret": k.Secrets},
+	}
+	k.Jobs.Changed = func(ctx context.Context, j *batchv1.Job) { h.syncAll(ctx, h.jobs.Sync, wakeup.KeyOf(wakeup.Job, j)) }
+	k.CronJobs.Changed = func(ctx context.Context, c *batchv1.CronJob) {
+		h.syncAll(ctx, h.cronJobs.Sync, wakeup.KeyOf(wakeup.CronJob, c))
+	}
+	k.Owners.Stirred = func(ctx context.Context, ref ownership.Ref) {
+		h.wakeUps.Schedule(ctx, wakeup.Key{Kind: wakeup.Owner, Name: ref.String()}, o.Now())
+	}
+}
+
 func (h *Handlers) wakeOne(ctx context.Context, key wakeup.Key) error {
 	switch key.Kind {
 	case wakeup.Pod:
 		return h.pods.Wake(ctx, key)
+	case wakeup.Job:
+		return h.jobs.Wake(ctx, key)
+	case wakeup.CronJob:
+		return h.cronJobs.Wake(ctx, key)
+	case wakeup.Owner:
+		return h.owners.Sync(ctx, ownership.ParseRef(key.Name))
 	case wakeup.Namespace:
 		return h.namespaces.Sync(ctx, key.Name)
 	default:

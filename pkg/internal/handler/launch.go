@@ -3,11 +3,11 @@ package handler
 import (
 	"cmp"
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/farpod/farpod/pkg/internal/api"
@@ -16,6 +16,7 @@ import (
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
 	"github.com/farpod/farpod/pkg/internal/fargate"
 	"github.com/farpod/farpod/pkg/internal/lambdahttp"
+	"github.com/farpod/farpod/pkg/internal/parallel"
 	"github.com/farpod/farpod/pkg/internal/podlog"
 	"github.com/farpod/farpod/pkg/internal/registry/node"
 )
@@ -61,25 +62,26 @@ func (h *Handlers) streamLimit() func(context.Context) int {
 	}
 }
 
-// podsChanged syncs within the request, and leaves what it cannot finish to
-// wake-ups. The pods are stored, so nothing here can fail the request.
 func (h *Handlers) podsChanged(ctx context.Context, pods []*corev1.Pod) {
+	var keys []wakeup.Key
+	for _, pod := range pods {
+		keys = append(keys, wakeup.KeyOf(wakeup.Pod, pod))
+	}
+	h.syncAll(ctx, h.pods.Sync, keys...)
+}
+
+// syncAll syncs within the request, and leaves what it cannot finish to
+// wake-ups. The objects are stored, so nothing here can fail the request.
+func (h *Handlers) syncAll(ctx context.Context, step func(context.Context, wakeup.Key) error, keys ...wakeup.Key) {
 	// A client that hangs up must not cut a RunTask call short.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), syncBudget)
 	defer cancel()
-	var group errgroup.Group
-	group.SetLimit(8)
-	for _, pod := range pods {
-		group.Go(func() error {
-			key := wakeup.Key{Kind: wakeup.Pod, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
-			err := h.pods.Sync(ctx, key)
-			if err != nil {
-				h.wakeUps.Schedule(ctx, key, h.options.Now().Add(time.Second))
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		h.options.Log.WarnContext(ctx, "sync left to a wake-up", "error", err)
-	}
+	var first sync.Once
+	_ = parallel.Each(keys, func(key wakeup.Key) error {
+		if err := step(ctx, key); err != nil {
+			h.wakeUps.Schedule(ctx, key, h.options.Now().Add(time.Second))
+			first.Do(func() { h.options.Log.WarnContext(ctx, "sync left to a wake-up", "error", err) })
+		}
+		return nil
+	})
 }

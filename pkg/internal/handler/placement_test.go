@@ -100,7 +100,7 @@ func TestPullSecretsReachTheRegistryThroughSecretsManager(t *testing.T) {
 		}
 		run("early")
 		w.expect("early", "Pending main=ErrImagePull")
-		w.contains("events", w.send("GET", "/api/v1/events", "").body, "Unable to retrieve some image pull secrets (a/b, login)")
+		w.contains("events", w.send("GET", "/api/v1/events", "").body, "image pull secrets (a/b, login) are missing")
 		w.putPullSecret("login", "wrong")
 		w.live(1)
 		w.expect("early", "Pending main=ImagePullBackOff")
@@ -142,6 +142,8 @@ func TestANamedPullSecretIsOnlyForItsNamespaceAndRegistry(t *testing.T) {
 			cluster := fargate.NewCluster(w.ecs, sim.Cluster)
 			task := must(cluster.Get(w.Context(), podstatus.TaskID(w.get(pod.Name).Status.ContainerStatuses[0].ContainerID)))
 			equal(w, fmt.Sprint(c), must(cluster.Definition(w.Context(), task.DefinitionARN)).Containers[0].Login.SecretARN, c[2])
+			warned := strings.Contains(w.send("GET", "/api/v1/events?fieldSelector=involvedObject.name="+pod.Name, "").body, "(vendor)")
+			equal(w, fmt.Sprint(c, " is warned of"), warned, c[2] == "")
 		}
 	})
 }

@@ -3,14 +3,12 @@ package handler_test
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log"
 	"log/slog"
 	"net"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -21,6 +19,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
@@ -29,11 +28,9 @@ import (
 
 	"github.com/farpod/farpod/pkg/config"
 	"github.com/farpod/farpod/pkg/internal/awstest"
-	"github.com/farpod/farpod/pkg/internal/delay"
 	"github.com/farpod/farpod/pkg/internal/handler"
 	"github.com/farpod/farpod/pkg/internal/lambdahttp"
 	"github.com/farpod/farpod/pkg/internal/local"
-	"github.com/farpod/farpod/pkg/internal/local/runner"
 	"github.com/farpod/farpod/pkg/internal/local/sim"
 	"github.com/farpod/farpod/pkg/internal/logging"
 	"github.com/farpod/farpod/pkg/internal/store/kvtest"
@@ -62,6 +59,9 @@ type world struct {
 	http        *http.Client
 	core        *coreclient.CoreV1Client
 	pods        coreclient.PodInterface
+	batch       *batchclient.BatchV1Client
+	jobs        batchclient.JobInterface
+	cronJobs    batchclient.CronJobInterface
 
 	mu sync.Mutex
 	// holdEvents and dropWakeUps keep those from the handlers. events has every task event.
@@ -69,8 +69,9 @@ type world struct {
 	events                  [][]byte
 	faults                  func(operation string, nth int) sim.Fault
 	calls                   map[string]int
-	// starts holds the times of container starts by the value of their ID variable.
+	// starts holds the times of container starts by the value of their ID variable, and any /index.
 	starts map[string][]time.Time
+	usage  map[string]*usage
 	log    bytes.Buffer
 }
 
@@ -87,7 +88,7 @@ func simulate(t *testing.T, test func(*world)) { simulateWith(t, setup{}, test) 
 
 func simulateWith(t *testing.T, s setup, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, calls: map[string]int{}, starts: map[string][]time.Time{}, settings: config.Default()}
+		w := &world{T: t, calls: map[string]int{}, starts: map[string][]time.Time{}, usage: map[string]*usage{}, settings: config.Default()}
 		if w.settings.MaxStreams = maxStreams; s.settings != nil {
 			s.settings(&w.settings)
 		}
@@ -122,14 +123,17 @@ func (w *world) deploy(db *kvtest.Memory) {
 	})
 	w.launch = w.handlers.Launch()
 	w.http, w.core = w.serve(w.launch)
-	w.pods = w.core.Pods("default")
+	w.batch = must(batchclient.NewForConfig(clientConfig(w.http)))
+	w.pods, w.jobs, w.cronJobs = w.core.Pods("default"), w.batch.Jobs("default"), w.batch.CronJobs("default")
 }
 
 func (w *world) serve(launch lambdahttp.Handler) (*http.Client, *coreclient.CoreV1Client) {
 	client := serveInMemory(w.T, lambdahttp.Gateway{Stage: local.Stage, Function: launch})
-	return client, must(coreclient.NewForConfig(&rest.Config{
-		Host: server, BearerToken: token, Transport: client.Transport, QPS: -1, WarningHandler: rest.NoWarnings{},
-	}))
+	return client, must(coreclient.NewForConfig(clientConfig(client)))
+}
+
+func clientConfig(client *http.Client) *rest.Config {
+	return &rest.Config{Host: server, BearerToken: token, Transport: client.Transport, QPS: -1, WarningHandler: rest.NoWarnings{}}
 }
 
 func (w *world) deliverEvent(payload []byte) {
@@ -340,65 +344,6 @@ func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodConditio
 		}
 	}
 	return corev1.PodCondition{}
-}
-
-// script is a runtime whose containers act out their arguments: print:TEXT,
-// sleep:DURATION, trap:CODE (the exit code on SIGTERM), stubborn (ignore it),
-// exit:CODE, exit-until:N (exit 1 before the Nth start), oom, nocommand, vanish.
-// The image "missing" cannot be pulled, and "private" only with registryPassword.
-type script struct{ *world }
-
-func (s script) Prepare(_ context.Context, task runner.Task) (sandbox runner.Sandbox, err error) {
-	for _, c := range task.Containers {
-		if c.Image == "missing" || c.Image == "private" && c.Password != registryPassword {
-			err = &runner.PullError{Container: c.Name, Err: errors.New("manifest not found")}
-		}
-	}
-	return s, err
-}
-
-func (script) Close() error { return nil }
-
-func (s script) Run(ctx context.Context, c runner.Container, output io.Writer, started func()) (runner.Exit, error) {
-	if len(c.Command) > 0 && c.Command[0] == "nocommand" {
-		return runner.Exit{}, errors.New("executable file not found")
-	}
-	starts := 0
-	for _, variable := range c.Env {
-		if id, ok := strings.CutPrefix(variable, "ID="); ok {
-			s.locked(func() { s.starts[id] = append(s.starts[id], time.Now()); starts = len(s.starts[id]) })
-		}
-	}
-	started()
-	onStop, linger := 143, time.Duration(0)
-	for _, step := range c.Command {
-		verb, argument, _ := strings.Cut(step, ":")
-		number, _ := strconv.Atoi(argument)
-		switch verb {
-		case "print":
-			fmt.Fprintln(output, strings.ReplaceAll(argument, "#", strconv.Itoa(starts)))
-		case "sleep":
-			if delay.Sleep(ctx, must(time.ParseDuration(argument))) != nil {
-				time.Sleep(linger)
-				return runner.Exit{Code: onStop}, nil
-			}
-		case "trap":
-			onStop = number
-		case "stubborn":
-			onStop, linger = 137, c.StopTimeout
-		case "exit":
-			return runner.Exit{Code: number}, nil
-		case "exit-until":
-			if starts < number {
-				return runner.Exit{Code: 1}, nil
-			}
-		case "oom":
-			return runner.Exit{Code: 137, OOMKilled: true}, nil
-		case "vanish":
-			return runner.Exit{}, errors.New("the host did not answer")
-		}
-	}
-	return runner.Exit{}, nil
 }
 
 type lockedWriter struct {

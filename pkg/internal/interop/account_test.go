@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
@@ -136,6 +137,10 @@ func TestInteropValidateOnMoto(t *testing.T) {
 		"error us-east-1z is no zone", "error pool a: Fargate has no arm64", quota, lambdas)
 
 	vpc, other := a.vpc(), a.vpc()
+	must(cloudformation.NewFromConfig(a.aws).CreateStack(ctx, &cloudformation.CreateStackInput{StackName: new("made"), TemplateBody: new(
+		`{"Description":"farpod: x","Resources":{"C":{"Type":"AWS::ECS::Cluster","Properties":{"ClusterName":"made"}}},"Outputs":{"OwnClusterName":{"Value":"made"}}}`)}))
+	a.expectFindings("{name: made, cluster: made, alarmTopic: 'arn:aws:sns:us-east-1:123456789012:gone', access: [{principal: 'arn:aws-cn:iam::123456789012:role/a', role: view, namespaces: [a]}]}",
+		"error naming it would delete it", "error alarmTopic", "error another partition", quota, lambdas)
 	public, private, isolated := a.subnet(vpc, "us-east-1a", 1, "igw"), a.subnet(vpc, "us-east-1a", 2, "nat"), a.subnet(vpc, "us-east-1b", 3, "")
 	tasks, storage := a.group(vpc, "tasks"), a.group(vpc, "storage")
 	must(a.ec2.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{GroupId: &storage, IpPermissions: []ec2types.IpPermission{{
@@ -181,7 +186,9 @@ pullSecrets: [{name: a, registry: a.io, arn: "arn:aws:secretsmanager:us-east-1:1
 		"error pullSecrets[0].arn", "warning may run 6 spot vCPUs", lambdas)
 
 	for _, service := range []string{"ecr.api", "ecr.dkr", "s3", "logs"} {
-		must(a.ec2.CreateVpcEndpoint(ctx, &ec2.CreateVpcEndpointInput{VpcId: &vpc, ServiceName: new("com.amazonaws.us-east-1." + service)}))
+		must(a.ec2.CreateVpcEndpoint(ctx, &ec2.CreateVpcEndpointInput{VpcId: &vpc, VpcEndpointType: "Interface", PrivateDnsEnabled: new(true),
+			ServiceName: new("com.amazonaws.us-east-1." + service),
+		}))
 	}
 	a.expectFindings(fill("{name: shared, vpc: {id: $vpc, subnets: [{id: $isolated, zone: us-east-1b}]}}"), "warning reaches only ECR", "error an ECS cluster named shared exists", quota, lambdas)
 	noParameters := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

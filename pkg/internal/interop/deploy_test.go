@@ -100,7 +100,7 @@ func (a *account) actAsFunctions(stack deploy.Stack) {
 		SchedulingGates: []corev1.PodSchedulingGate{{Name: "a"}}, Containers: []corev1.Container{{Name: "c", Image: "a"}},
 	}}
 	podspec.DefaultPod(pod)
-	pods := podregistry.New(db, deployment)
+	pods := podregistry.New(db, nil, deployment)
 	must(pods.Create(pods.In(a.Context(), "default"), pod, nil, &metav1.CreateOptions{}))
 	check(a.T, handler.New(handler.Options{Deployment: deployment, DB: db, AWS: a.aws, Log: slog.Default()}).Reconcile(a.Context(), local.ScheduledEvent()))
 

@@ -14,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/client-go/tools/clientcmd"
+	clientapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
 const maxBytes = 16 << 20
@@ -35,6 +36,8 @@ func DefaultPath() string {
 func Merge(path string, entry Entry) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
+	} else if target, err := os.Readlink(path); err == nil {
+		return fmt.Errorf("%s is a link to %s, which does not exist", path, target)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
@@ -76,10 +79,22 @@ func read(path string) ([]byte, error) {
 	}
 }
 
+// isTaken reports whether the name is someone else's. Their other contexts would come here, and their credentials with them.
+func isTaken(config *clientapi.Config, name string) bool {
+	user, context := config.AuthInfos[name], config.Contexts[name]
+	if user == nil {
+		return context != nil || config.Clusters[name] != nil
+	}
+	return user.Exec == nil || !slices.Contains(user.Exec.Args, "--cluster-id") || user.Token+user.TokenFile != "" || context != nil && context.Cluster != name
+}
+
 func merged(text []byte, e Entry) ([]byte, error) {
 	before, err := clientcmd.Load(text)
 	if err != nil {
 		return nil, fmt.Errorf("it is not a kubeconfig: %w", err)
+	}
+	if isTaken(before, e.Name) {
+		return nil, fmt.Errorf("it has a cluster, user or context named %q that farpod kubeconfig did not write; choose another name with --alias", e.Name)
 	}
 	document, err := parse(text)
 	if err != nil {

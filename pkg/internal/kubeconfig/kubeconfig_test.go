@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-var entry = Entry{Name: "ours", Server: "https://new/k8s", Command: []string{"/my tools/farpod", "token", "--profile", "123"}}
+var entry = Entry{Name: "ours", Server: "https://new/k8s", Command: []string{"/my tools/farpod", "token", "--cluster-id", "id", "--profile", "123"}}
 
 const theirs = `# My clusters.
 apiVersion: v1
@@ -23,16 +23,18 @@ clusters:
 contexts:
 - name: ours
   context: {cluster: ours, user: old, namespace: data}
-users: null
-`
+` + ourUser
+
+const ourUser = "users:\n- {name: ours, user: {exec: {command: farpod, args: [token, --cluster-id, old]}}}\n"
 
 func TestMergeKeepsAllElse(t *testing.T) {
 	for text, kept := range map[string][]string{
 		theirs: {"# My clusters.", "# Production.", "relative/ca.pem", "unknown-key: kept", "http://proxy", "namespace: data"},
 		"\ufeff" + strings.ReplaceAll(theirs, "\n", "\r\n"):                                                {"# Production.", "https://theirs"},
 		`{"kind":"Config","apiVersion":"v1","users":[{"name":"u","user":{"token":"0123"}}],"clusters":[]}`: {`"0123"`},
-		"# Nothing yet.\n": {"# Nothing yet."},
-		"":                 nil,
+		"clusters: null\nusers: null\n":                                                                    nil,
+		"# Nothing yet.\n":                                                                                 {"# Nothing yet."},
+		"":                                                                                                 nil,
 	} {
 		target, link := filepath.Join(t.TempDir(), "config"), filepath.Join(t.TempDir(), "link")
 		if os.WriteFile(target, []byte(text), 0o600) != nil || os.Symlink(target, link) != nil {
@@ -57,10 +59,12 @@ func TestMergeKeepsAllElse(t *testing.T) {
 
 func TestMergeLeavesAloneWhatItCannotEdit(t *testing.T) {
 	for text, want := range map[string]string{
+		strings.TrimSuffix(theirs, ourUser):            "did not write",
+		"users: [{name: ours, user: {token: theirs}}]": "did not write",
 		"clusters: [":               "not a kubeconfig",
 		"apiVersion: v1\nkind: Pod": "not a kubeconfig",
 		theirs + "---\nusers: []\n": "not one YAML document",
-		"clusters:\n- {name: ours, cluster: &shared {server: a}}\n- {name: theirs, cluster: *shared}\n": "would reach other entries",
+		"clusters:\n- {name: ours, cluster: &shared {server: a}}\n- {name: theirs, cluster: *shared}\n" + ourUser: "would reach other entries",
 	} {
 		path := filepath.Join(t.TempDir(), "config")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {

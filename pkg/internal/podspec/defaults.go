@@ -17,11 +17,24 @@ import (
 // DefaultPod applies kube-apiserver's defaults to the fields that farpod accepts.
 func DefaultPod(pod *corev1.Pod) {
 	spec := &pod.Spec
+	DefaultSpec(spec)
+	spec.EnableServiceLinks = cmp.Or(spec.EnableServiceLinks, ptr.To(corev1.DefaultEnableServiceLinks))
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			fillRequests(&containers[i].Resources, containers[i].Resources.Limits)
+		}
+	}
+	if spec.Resources != nil {
+		defaultPodResources(pod)
+	}
+}
+
+// DefaultSpec applies those of the defaults that a template gets too.
+func DefaultSpec(spec *corev1.PodSpec) {
 	spec.DNSPolicy = cmp.Or(spec.DNSPolicy, corev1.DNSClusterFirst)
 	spec.RestartPolicy = cmp.Or(spec.RestartPolicy, corev1.RestartPolicyAlways)
 	spec.SchedulerName = cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName)
 	spec.SecurityContext = cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})
-	spec.EnableServiceLinks = cmp.Or(spec.EnableServiceLinks, ptr.To(corev1.DefaultEnableServiceLinks))
 	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount)
 	spec.DeprecatedServiceAccount = spec.ServiceAccountName
 	spec.TerminationGracePeriodSeconds = cmp.Or(spec.TerminationGracePeriodSeconds, ptr.To[int64](corev1.DefaultTerminationGracePeriodSeconds))
@@ -39,7 +52,7 @@ func DefaultPod(pod *corev1.Pod) {
 		}
 	}
 	if spec.Resources != nil {
-		defaultPodResources(pod)
+		roundUp(*spec.Resources)
 	}
 }
 
@@ -58,7 +71,6 @@ func defaultContainer(c *corev1.Container) {
 		}
 	}
 	roundUp(c.Resources)
-	fillRequests(&c.Resources, c.Resources.Limits)
 }
 
 func defaultPullPolicy(image string) corev1.PullPolicy {
@@ -77,7 +89,6 @@ func defaultPullPolicy(image string) corev1.PullPolicy {
 // defaultPodResources gives a pod with limits the requests of its containers, or else its limits.
 func defaultPodResources(pod *corev1.Pod) {
 	r := pod.Spec.Resources
-	roundUp(*r)
 	if len(r.Limits) == 0 {
 		return
 	}

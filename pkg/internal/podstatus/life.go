@@ -85,6 +85,8 @@ type End struct {
 	Message string          `json:"message,omitempty"`
 	// Disrupted is set when AWS took the task away.
 	Disrupted bool `json:"disrupted,omitempty"`
+	// Interrupted is set if the pod was deleted before it had ended by itself.
+	Interrupted bool `json:"interrupted,omitempty"`
 }
 
 // Observe takes a record of the current task, unless it has one that is as new.
@@ -132,7 +134,7 @@ func (l *Life) StopReason(pod *corev1.Pod, now time.Time) string {
 
 // Abandon ends a pod that has no task and, for the StopReason given, will get none.
 func (l *Life) Abandon(reason string) {
-	l.End = &End{Phase: corev1.PodFailed}
+	l.End = &End{Phase: corev1.PodFailed, Interrupted: reason == StopDeleted}
 	if l.Hold != nil && l.Hold.Reason == CrashLoopBackOff { // The last run is now the result.
 		if l.Hold.AfterSuccess {
 			l.End.Phase = corev1.PodSucceeded
@@ -186,7 +188,7 @@ func (l *Life) Conclude(pod *corev1.Pod) (relaunchAt time.Time) {
 	}
 	forced := end.Reason != "" && !end.Disrupted
 	if never || deleted || forced || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure && end.Phase == corev1.PodSucceeded {
-		l.End = end
+		l.End, end.Interrupted = end, task.StoppedReason == StopDeleted || deleted && (notStarted || !never && end.Phase == corev1.PodFailed)
 		return time.Time{}
 	}
 

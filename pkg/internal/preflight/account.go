@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
@@ -77,6 +78,7 @@ func (i *inspection) checkRegion(ctx context.Context) {
 func (i *inspection) checkStack(ctx context.Context) {
 	stack, err := deploy.Find(ctx, i.AWS, i.Settings.Name)
 	i.taskGroup = stack.TaskGroup
+	i.checkMoves(stack)
 	switch i.deployed = !errors.Is(err, deploy.ErrNoStack); {
 	case !i.deployed:
 		i.ok("%s will be created", i.Settings.Name)
@@ -88,8 +90,24 @@ func (i *inspection) checkStack(ctx context.Context) {
 	default:
 		i.ok("%s will be updated", stack.Name)
 	}
-	if topic, err := arn.Parse(i.Settings.AlarmTopic); err == nil && topic.Region != i.AWS.Region {
+	if name := i.Settings.AlarmTopic; name == "" {
+		return
+	} else if topic, _ := arn.Parse(name); topic.Region != i.AWS.Region {
 		i.fail("name a topic in "+i.AWS.Region, "alarmTopic: an alarm cannot notify a topic in %s", topic.Region)
+	} else {
+		_, err := sns.NewFromConfig(i.AWS).GetTopicAttributes(ctx, &sns.GetTopicAttributesInput{TopicArn: &name})
+		i.exists(err, "alarmTopic", name)
+	}
+}
+
+// checkMoves refuses to name as existing what the stack has made, which the deploy would then delete.
+func (i *inspection) checkMoves(stack deploy.Stack) {
+	const fix = "remove the key; to move, make the new one outside the stack"
+	if stack.OwnVPC != "" && stack.OwnVPC == i.Settings.Network.ID {
+		i.fail(fix, "vpc.id: %s is the stack's own, and naming it would delete it", stack.OwnVPC)
+	}
+	if stack.OwnCluster != "" && stack.OwnCluster == i.Settings.ExistingCluster {
+		i.fail(fix, "cluster: %s is the stack's own, and naming it would delete it", stack.OwnCluster)
 	}
 }
 

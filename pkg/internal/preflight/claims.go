@@ -44,7 +44,7 @@ func (i *inspection) checkClaims(ctx context.Context) {
 
 func (i *inspection) checkMountTargets(ctx context.Context, client *efs.Client, system string) {
 	if i.Settings.Network.ID == "" {
-		i.warn("once it is deployed, add one in each of its subnets; or set vpc.id", "%s needs mount targets in the stack's own VPC, which were not checked", system)
+		i.warn("use the file system's own VPC; or add one in each of the stack's subnets, and remove them before farpod destroy", "%s needs mount targets in the stack's own VPC, which were not checked", system)
 		return
 	}
 	out, err := client.DescribeMountTargets(ctx, &efs.DescribeMountTargetsInput{FileSystemId: &system})
@@ -91,6 +91,6 @@ func (i *inspection) checkAdmission(ctx context.Context, client *efs.Client, tar
 			}
 		}
 	}
-	i.warn("allow TCP port 2049 there from the pool's security group; the stack's own is its output TaskSecurityGroupId",
+	i.warn("allow TCP port 2049 there from the subnet's range, "+s.cidr+", or from a security group that the pool names",
 		"the mount target of %s in %s does not admit the pool %s", aws.ToString(target.FileSystemId), s.Zone, pool.Name)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -23,6 +24,8 @@ func (i *inspection) checkRoles(ctx context.Context) {
 		key, name := fmt.Sprintf("access[%d].principal", n), path.Base(access.Principal)
 		var err error
 		switch principal, _ := arn.Parse(access.Principal); {
+		case principal.Partition != i.partition:
+			i.fail("name one that starts with arn:"+i.partition+":", "%s: an identity of another partition cannot sign in", key)
 		case principal.AccountID != i.account:
 			i.warn("check the account's number", "%s: %s is in another account, and cannot be looked up", key, access.Principal)
 		case strings.HasPrefix(principal.Resource, "role/"):
@@ -54,8 +57,8 @@ func (i *inspection) checkTaskRole(ctx context.Context, client *iam.Client, key,
 // trustsTasks leaves a statement's conditions aside.
 func trustsTasks(encoded string) (trusts bool) {
 	type statement struct {
-		Effect    string
-		Principal json.RawMessage
+		Effect            string
+		Principal, Action json.RawMessage
 	}
 	var many struct{ Statement []statement }
 	var one struct{ Statement statement }
@@ -66,7 +69,8 @@ func trustsTasks(encoded string) (trusts bool) {
 		_ = json.Unmarshal([]byte(document), &many)
 	}
 	for _, s := range many.Statement {
-		trusts = trusts || s.Effect == "Allow" && strings.Contains(string(s.Principal), `"ecs-tasks.amazonaws.com"`)
+		assumes := regexp.MustCompile(`(?i)"(sts:(AssumeRole|[a-z]*\*)|\*)"`).Match(s.Action)
+		trusts = trusts || s.Effect == "Allow" && assumes && strings.Contains(string(s.Principal), `"ecs-tasks.amazonaws.com"`)
 	}
 	return trusts
 }

@@ -70,7 +70,7 @@ func (i *inspection) checkRoute(ctx context.Context, key string, pool config.Poo
 	case direct:
 		i.fail("set publicIP: true for the pool, or use a subnet with a NAT gateway", "%s: %s leaves by an internet gateway, so a task without a public address cannot pull its image", key, s.ID)
 	case i.answered(err, "the VPC's endpoints"):
-		i.fail("add a route to a NAT or internet gateway, or VPC endpoints for "+strings.Join(missing, ", "), "%s: %s has no route to pull images", key, s.ID)
+		i.fail("add a route to a NAT or internet gateway, or VPC endpoints, with private DNS or a route, for "+strings.Join(missing, ", "), "%s: %s has no route to pull images", key, s.ID)
 	}
 }
 
@@ -98,6 +98,9 @@ func (i *inspection) missingEndpoints(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 		for _, endpoint := range page.VpcEndpoints {
+			if !aws.ToBool(endpoint.PrivateDnsEnabled) && len(endpoint.RouteTableIds) == 0 { // No task would find it.
+				continue
+			}
 			missing = slices.DeleteFunc(missing, func(service string) bool {
 				return strings.HasSuffix(aws.ToString(endpoint.ServiceName), i.AWS.Region+"."+service)
 			})

@@ -18,6 +18,7 @@ import (
 	generic "k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/storage"
 
+	"github.com/farpod/farpod/pkg/internal/registry/ownership"
 	"github.com/farpod/farpod/pkg/internal/store"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 )
@@ -47,8 +48,14 @@ type Kind[T Object] struct {
 	Cells   func(T) []any
 	// Unfinished reports whether the sweep must visit the object.
 	Unfinished func(T) bool
-	// FinishedAt is when the object finished, or zero if it is not to be collected.
-	FinishedAt func(T) time.Time
+	// DueAt orders the other objects that the sweep must find by a time. Zero leaves one out.
+	DueAt func(T) time.Time
+	// ValidateReport says what a controller's write may not do.
+	ValidateReport func(obj, old T) field.ErrorList
+	// Owners is set for a kind that can own and be owned.
+	Owners *ownership.Index
+	// OrphansByDefault is for a delete that names no propagation policy.
+	OrphansByDefault bool
 	// CheckSize refuses an object that a user may not write, below the store's own limit.
 	CheckSize func(T) error
 	// TTL is how long an object outlives its last write. Zero is for ever.
@@ -84,11 +91,16 @@ func New[T Object](db kv.Backend, kind Kind[T]) *REST[T] {
 	if kind.Unfinished != nil {
 		config.Unfinished = func(obj runtime.Object) bool { return kind.Unfinished(obj.(T)) }
 	}
-	if kind.FinishedAt != nil {
-		config.FinishedAt = func(obj runtime.Object) time.Time { return kind.FinishedAt(obj.(T)) }
+	if kind.DueAt != nil {
+		config.DueAt = func(obj runtime.Object) time.Time { return kind.DueAt(obj.(T)) }
+	}
+	if kind.Owners != nil {
+		config.BeforeWrite = func(ctx context.Context, obj metav1.Object, had []metav1.OwnerReference, removal bool) (func(), error) {
+			return kind.Owners.BeforeWrite(ctx, reflect.TypeFor[T]().Elem().Name(), obj, had, removal)
+		}
 	}
 	r := &REST[T]{Objects: store.New(db, config), kind: kind}
-	rules := newStrategy(kind.Rules, !kind.ClusterScoped)
+	rules := newStrategy(kind, kind.Rules)
 	prefix := "/" + kind.Resource
 	r.Store = &generic.Store{
 		NewFunc:                   newFunc,
@@ -108,6 +120,7 @@ func New[T Object](db kv.Backend, kind Kind[T]) *REST[T] {
 		ResetFieldsStrategy:     rules,
 		TableConvertor:          Table[T]{Columns: kind.Columns, Cells: kind.Cells},
 		DeleteCollectionWorkers: 8,
+		EnableGarbageCollection: kind.Owners != nil,
 		Storage:                 generic.DryRunnableStorage{Storage: r.Objects, Codec: config.Codec},
 		BeginCreate: func(ctx context.Context, obj runtime.Object, options *metav1.CreateOptions) (generic.FinishFunc, error) {
 			return r.checkSize(ctx, obj, options.DryRun)
@@ -123,13 +136,6 @@ func New[T Object](db kv.Backend, kind Kind[T]) *REST[T] {
 		}
 	}
 	return r
-}
-
-// With returns the same objects under other rules for updates, as for a controller.
-func (r *REST[T]) With(rules Rules[T]) *generic.Store {
-	other, strategy := *r.Store, newStrategy(rules, !r.kind.ClusterScoped)
-	other.UpdateStrategy, other.ResetFieldsStrategy = strategy, strategy
-	return &other
 }
 
 // ShortNames implements rest.ShortNamesProvider.

@@ -7,6 +7,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,6 +17,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/farpod/farpod/pkg/internal/apis/v1alpha1"
+	"github.com/farpod/farpod/pkg/internal/jobspec"
 	"github.com/farpod/farpod/pkg/internal/podspec"
 )
 
@@ -39,11 +41,14 @@ func newScheme() *runtime.Scheme {
 		&corev1.Pod{}, &corev1.PodList{}, &corev1.PodLogOptions{}, &corev1.Namespace{}, &corev1.NamespaceList{},
 		&corev1.ConfigMap{}, &corev1.ConfigMapList{}, &corev1.Secret{}, &corev1.SecretList{}, &corev1.Event{}, &corev1.EventList{},
 		&corev1.Node{}, &corev1.NodeList{})
+	serve(batchv1.SchemeGroupVersion, &batchv1.Job{}, &batchv1.JobList{}, &batchv1.CronJob{}, &batchv1.CronJobList{})
 	serve(v1alpha1.GroupVersion, &v1alpha1.Task{}, &v1alpha1.TaskList{})
 	serve(authenticationv1.SchemeGroupVersion, &authenticationv1.SelfSubjectReview{})
 	serve(authorizationv1.SchemeGroupVersion, &authorizationv1.SelfSubjectAccessReview{}, &authorizationv1.SelfSubjectRulesReview{})
 
 	addDefaults(scheme, podspec.DefaultPod)
+	addDefaults(scheme, jobspec.DefaultJob)
+	addDefaults(scheme, jobspec.DefaultCronJob)
 	addDefaults(scheme, defaultNamespace)
 	addDefaults(scheme, defaultSecret)
 	return scheme
@@ -78,5 +83,5 @@ func storageCodec(group string) runtime.Codec {
 		return Codecs.LegacyCodec(v1alpha1.GroupVersion)
 	}
 	format := protobuf.NewSerializer(Scheme, Scheme)
-	return Codecs.CodecForVersions(format, format, corev1.SchemeGroupVersion, runtime.InternalGroupVersioner)
+	return Codecs.CodecForVersions(format, format, schema.GroupVersion{Group: group, Version: "v1"}, runtime.InternalGroupVersioner)
 }

@@ -5,7 +5,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage/names"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
@@ -14,15 +16,15 @@ import (
 type strategy[T Object] struct {
 	runtime.ObjectTyper
 	names.NameGenerator
-	rules      Rules[T]
-	namespaced bool
+	rules Rules[T]
+	kind  Kind[T]
 }
 
-func newStrategy[T Object](rules Rules[T], namespaced bool) strategy[T] {
-	return strategy[T]{ObjectTyper: Scheme, NameGenerator: names.SimpleNameGenerator, rules: rules, namespaced: namespaced}
+func newStrategy[T Object](kind Kind[T], rules Rules[T]) strategy[T] {
+	return strategy[T]{ObjectTyper: Scheme, NameGenerator: names.SimpleNameGenerator, rules: rules, kind: kind}
 }
 
-func (s strategy[T]) NamespaceScoped() bool                       { return s.namespaced }
+func (s strategy[T]) NamespaceScoped() bool                       { return !s.kind.ClusterScoped }
 func (strategy[T]) AllowCreateOnUpdate(context.Context) bool      { return false }
 func (strategy[T]) AllowUnconditionalUpdate(context.Context) bool { return true }
 
@@ -72,10 +74,17 @@ func (s strategy[T]) CheckGracefulDelete(_ context.Context, obj runtime.Object, 
 	return true
 }
 
+func (s strategy[T]) DefaultGarbageCollectionPolicy(context.Context) rest.GarbageCollectionPolicy {
+	if s.kind.OrphansByDefault {
+		return rest.OrphanDependents
+	}
+	return rest.DeleteDependents
+}
+
 func (s strategy[T]) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
 	set := fieldpath.NewSet()
 	for _, name := range s.rules.Resets {
 		set.Insert(fieldpath.MakePathOrDie(name))
 	}
-	return map[fieldpath.APIVersion]*fieldpath.Set{"v1": set}
+	return map[fieldpath.APIVersion]*fieldpath.Set{fieldpath.APIVersion(schema.GroupVersion{Group: s.kind.Group, Version: "v1"}.String()): set}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/value"
@@ -23,8 +24,11 @@ type Config struct {
 	New      func() runtime.Object
 	// Unfinished reports whether the sweep must visit the object. It may be nil.
 	Unfinished func(runtime.Object) bool
-	// FinishedAt is when the object finished, or zero if it is not to be collected. It may be nil.
-	FinishedAt func(runtime.Object) time.Time
+	// DueAt orders the other objects that the sweep must find by a time; zero leaves one out. It may be nil.
+	DueAt func(runtime.Object) time.Time
+	// BeforeWrite, if set, may veto a write, and its result is called after one. It
+	// gets the object, its owners until now, and whether it is being removed.
+	BeforeWrite func(ctx context.Context, obj metav1.Object, had []metav1.OwnerReference, removal bool) (after func(), err error)
 	// Transformer stands between the codec and the database. The default compresses.
 	Transformer value.Transformer
 }

@@ -16,7 +16,7 @@ import (
 // An object is in at most one of its resource's queues in the sparse index.
 const (
 	unfinished = "#unfinished"
-	finished   = "#finished"
+	timed      = "#finished"
 	expiring   = "#expiring"
 )
 
@@ -24,8 +24,8 @@ func (s *Store) due(obj runtime.Object, expires time.Time) kv.Due {
 	switch c := s.config; {
 	case c.Unfinished != nil && c.Unfinished(obj):
 		return kv.Due{Queue: c.Resource + unfinished} // With no time, so that updates do not rewrite the index.
-	case c.FinishedAt != nil && !c.FinishedAt(obj).IsZero():
-		return kv.Due{Queue: c.Resource + finished, At: c.FinishedAt(obj)}
+	case c.DueAt != nil && !c.DueAt(obj).IsZero():
+		return kv.Due{Queue: c.Resource + timed, At: c.DueAt(obj)}
 	case !expires.IsZero():
 		return kv.Due{Queue: c.Resource + expiring, At: expires}
 	default:
@@ -39,9 +39,9 @@ func (s *Store) Unfinished(ctx context.Context) ([]types.NamespacedName, error) 
 	return s.names(ctx, unfinished, time.Time{})
 }
 
-// FinishedBy names the objects that had finished by a time. It may lag too.
-func (s *Store) FinishedBy(ctx context.Context, at time.Time) ([]types.NamespacedName, error) {
-	return s.names(ctx, finished, at)
+// DueBy names the objects whose DueAt is no later than a time. It may lag too.
+func (s *Store) DueBy(ctx context.Context, at time.Time) ([]types.NamespacedName, error) {
+	return s.names(ctx, timed, at)
 }
 
 func (s *Store) names(ctx context.Context, queue string, by time.Time) ([]types.NamespacedName, error) {

@@ -2,10 +2,13 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/storage"
 
@@ -116,6 +119,7 @@ func (s *Store) modify(ctx context.Context, key string, current *state, out runt
 				return err
 			}
 		}
+		had := ownersOf(current.obj) // decide may change it in place.
 		next, refusal := decide(current)
 		if refusal != nil || next.op == revlog.Noop {
 			if !current.guess {
@@ -134,7 +138,16 @@ func (s *Store) modify(ctx context.Context, key string, current *state, out runt
 			}
 			continue
 		}
+		after := func() {}
+		if before := s.config.BeforeWrite; before != nil {
+			if after, err = before(ctx, cmp.Or(next.obj, current.obj).(metav1.Object), had, next.op == revlog.Delete); err != nil {
+				return err
+			}
+		}
 		rev, err := s.commit(ctx, key, current.rev, next)
+		if err == nil {
+			after()
+		}
 		if err == nil && out != nil {
 			return s.deserialize(next.data, rev, out)
 		}
@@ -149,6 +162,13 @@ func (s *Store) modify(ctx context.Context, key string, current *state, out runt
 		}
 		current = nil
 	}
+}
+
+func ownersOf(obj runtime.Object) []metav1.OwnerReference {
+	if meta, ok := obj.(metav1.Object); ok {
+		return slices.Clone(meta.GetOwnerReferences())
+	}
+	return nil
 }
 
 func (s *Store) commit(ctx context.Context, key string, prev int64, c change) (int64, error) {

@@ -29,7 +29,7 @@ type Content interface {
 // Controller deletes what a deleted namespace holds.
 type Controller struct {
 	Namespaces *nsregistry.REST
-	// Contents are emptied in order: pods before the events that their end records.
+	// Contents are emptied in order: owners before their pods, and pods before the events that their end records.
 	Contents []Content
 	WakeUps  wakeup.Queue
 	Now      func() time.Time
@@ -61,7 +61,7 @@ func (c *Controller) empty(ctx context.Context, namespace string) (bool, error) 
 	empty := true
 	for _, content := range c.Contents {
 		ctx := content.In(ctx, namespace)
-		if _, err := content.DeleteCollection(ctx, rest.ValidateAllObjectFunc, &metav1.DeleteOptions{}, nil); err != nil {
+		if _, err := content.DeleteCollection(ctx, rest.ValidateAllObjectFunc, &metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}, nil); err != nil {
 			return false, err
 		}
 		left, err := content.List(ctx, &metainternal.ListOptions{Limit: 1})

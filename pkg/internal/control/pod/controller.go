@@ -10,13 +10,13 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farpod/farpod/pkg/config"
 	"github.com/farpod/farpod/pkg/internal/control/pullsecret"
 	"github.com/farpod/farpod/pkg/internal/control/taskdef"
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
-	"github.com/farpod/farpod/pkg/internal/delay"
 	"github.com/farpod/farpod/pkg/internal/fargate"
 	"github.com/farpod/farpod/pkg/internal/metrics"
 	"github.com/farpod/farpod/pkg/internal/podstatus"
@@ -25,8 +25,6 @@ import (
 	podregistry "github.com/farpod/farpod/pkg/internal/registry/pod"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 )
-
-const maxConflicts = 20
 
 // Controller launches and stops tasks, and keeps pods' statuses true.
 type Controller struct {
@@ -40,8 +38,10 @@ type Controller struct {
 	PullSecrets pullsecret.Resolver
 	WakeUps     wakeup.Queue
 	Count       metrics.Counter
-	Now         func() time.Time
-	Log         *slog.Logger
+	// Observer is told of a pod after each sync, and whether we stopped its task before it had ended by itself.
+	Observer func(ctx context.Context, pod *corev1.Pod, interrupted bool) error
+	Now      func() time.Time
+	Log      *slog.Logger
 }
 
 // Sync brings a pod and its task as far as they can go now, and schedules the
@@ -50,8 +50,7 @@ func (c *Controller) Sync(ctx context.Context, key wakeup.Key) error {
 	return (&sync{Controller: c, key: key}).run(ctx)
 }
 
-// Wake is Sync for a wake-up. It sends the next one only if it has moved the pod
-// on. Otherwise each sweep's wake-up for a waiting pod would start a chain of its own.
+// Wake is Sync for a wake-up. It sends the next one only if it has moved the pod on.
 func (c *Controller) Wake(ctx context.Context, key wakeup.Key) error {
 	return (&sync{Controller: c, key: key, quiet: true}).run(ctx)
 }
@@ -117,7 +116,7 @@ func (c *Controller) observe(ctx context.Context, uid types.UID, number int, tas
 // amend applies a change to the latest ledger. A write that seemed to fail may
 // have succeeded, so applying the change twice must equal applying it once.
 func (c *Controller) amend(ctx context.Context, uid types.UID, change func(*ledger) (changed bool)) (stored *kv.Document[ledger], err error) {
-	err = retryConflicts(ctx, func() error {
+	err = kv.Retry(ctx, func() error {
 		if stored, err = c.loadLedger(ctx, uid); err != nil || !stored.Exists() || !change(&stored.Value) {
 			return err
 		}
@@ -184,15 +183,4 @@ func (c *Controller) inquire(ctx context.Context, uid types.UID, number int, tas
 func (c *Controller) stopTask(ctx context.Context, l *ledger, taskARN, reason string) error {
 	c.Log.InfoContext(ctx, "stopping task", "namespace", l.Namespace, "pod", l.Name, "task", taskARN, "reason", reason)
 	return c.Cluster.Stop(ctx, taskARN, reason)
-}
-
-func retryConflicts(ctx context.Context, fn func() error) error {
-	for try := 0; ; try++ {
-		if err := fn(); !errors.Is(err, kv.ErrConflict) || try == maxConflicts {
-			return err
-		}
-		if err := delay.Sleep(ctx, delay.Jittered(try, time.Millisecond, 200*time.Millisecond)); err != nil {
-			return err
-		}
-	}
 }

@@ -89,7 +89,7 @@ func (s *sync) open(ctx context.Context) error {
 	}
 	if len(useless) > 0 {
 		s.event(corev1.EventTypeWarning, "FailedToRetrieveImagePullSecret", "", fmt.Sprintf(
-			"Unable to retrieve some image pull secrets (%s); attempting to pull the image may not succeed.", strings.Join(useless, ", ")))
+			"Some image pull secrets (%s) are missing, or have no password for these images; attempting to pull the image may not succeed.", strings.Join(useless, ", ")))
 	}
 	plan, refusals := translate.Pod(s.pod, s.Deployment, logins)
 	if len(refusals) > 0 { // The settings, or a label in the environment, can have changed since the pod was accepted.

@@ -23,7 +23,7 @@ func (c *Controller) turn(ctx context.Context) (at time.Time, err error) {
 	if err != nil {
 		return at, err
 	}
-	err = retryConflicts(ctx, func() error {
+	err = kv.Retry(ctx, func() error {
 		start, err := kv.Load[queueStart](ctx, c.DB, kv.Key{Partition: "launch-queue", Sort: "start"})
 		if err != nil {
 			return err

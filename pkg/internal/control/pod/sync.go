@@ -42,18 +42,22 @@ var moved = outcome{moved: true}
 func (s *sync) run(ctx context.Context) error {
 	defer s.flushEvents(ctx)
 	var again time.Time
-	err := retryConflicts(ctx, func() (err error) {
+	err := kv.Retry(ctx, func() (err error) {
 		again, err = s.pass(ctx)
 		return err
 	})
 	if err != nil {
 		return fmt.Errorf("syncing pod %s/%s: %w", s.key.Namespace, s.key.Name, err)
 	}
-	// A clock that is a little behind makes a wake-up seem early.
-	if !s.quiet || again.Sub(s.Now()) < time.Second {
-		s.WakeUps.Schedule(ctx, s.key, again)
+	s.WakeUps.Continue(ctx, s.key, again, !s.quiet)
+	if s.pod == nil {
+		return nil
 	}
-	return nil
+	end := s.stored.Value.Life.End
+	if err = s.Observer(ctx, s.pod, end == nil || end.Interrupted); err != nil && !s.quiet {
+		s.WakeUps.Schedule(ctx, s.key, s.Now().Add(2*time.Second))
+	}
+	return err
 }
 
 // pass returns kv.ErrConflict when it must start over from a fresh read.
@@ -101,14 +105,9 @@ func (s *sync) pass(ctx context.Context) (again time.Time, err error) {
 // callError is a failed ECS call that left the ledger as it was.
 type callError struct{ error }
 
-func (s *sync) readPod(ctx context.Context) error {
-	pod, err := s.Pods.Lookup(ctx, s.key.Namespace, s.key.Name)
-	switch {
-	case apierrors.IsNotFound(err), err == nil && s.key.UID != "" && pod.UID != s.key.UID:
-		s.pod = nil
-		return nil
-	case err == nil:
-		s.pod, s.key.UID = pod, pod.UID
+func (s *sync) readPod(ctx context.Context) (err error) {
+	if s.pod, err = s.Pods.Find(ctx, s.key.Namespace, s.key.Name, s.key.UID); s.pod != nil {
+		s.key.UID = s.pod.UID
 	}
 	return err
 }
@@ -190,12 +189,13 @@ func (s *sync) publish(ctx context.Context) error {
 	if equality.Semantic.DeepEqual(next, s.pod) {
 		return nil
 	}
-	err := s.Pods.Report(ctx, next)
+	stored, err := s.Pods.Report(ctx, next)
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return kv.ErrConflict
 	}
 	if err == nil {
 		s.statusEvents(s.pod, next)
+		s.pod = stored
 	}
 	return err
 }

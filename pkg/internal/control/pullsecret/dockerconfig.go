@@ -21,7 +21,7 @@ func loginFor(secret *corev1.Secret, repository string) (key string, login farga
 	// What does not decode has no entry, which the pod's events then say.
 	if secret.Type == corev1.SecretTypeDockerConfigJson {
 		_ = json.Unmarshal(secret.Data[corev1.DockerConfigJsonKey], &file)
-	} else if secret.Type == corev1.SecretTypeDockercfg {
+	} else {
 		_ = json.Unmarshal(secret.Data[corev1.DockerConfigKey], &file.Auths)
 	}
 	// As on a kubelet, reverse order puts longer paths first and wildcards last.

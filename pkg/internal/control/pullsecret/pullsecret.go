@@ -56,20 +56,23 @@ func (r Resolver) Resolve(ctx context.Context, pod *corev1.Pod) (byImage map[str
 		if err != nil {
 			return nil, nil, err
 		}
-		if find == nil {
-			useless = append(useless, ref.Name)
-			continue
-		}
+		used := false
 		for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 			name, _, _ := strings.Cut(c.Image, "@")
 			image, err := reference.ParseNormalizedNamed(name)
 			// ECS signs in to ECR by itself, and refuses a login for it.
-			if err != nil || byImage[c.Image] != "" || strings.Contains(reference.Domain(image), ".dkr.ecr.") {
+			if find == nil || err != nil || strings.Contains(reference.Domain(image), ".dkr.ecr.") {
 				continue
 			}
-			if byImage[c.Image], err = find(image.Name()); err != nil {
-				return nil, nil, err
+			if byImage[c.Image] == "" {
+				if byImage[c.Image], err = find(image.Name()); err != nil {
+					return nil, nil, err
+				}
 			}
+			used = used || byImage[c.Image] != ""
+		}
+		if !used {
+			useless = append(useless, ref.Name)
 		}
 	}
 	return byImage, useless, nil

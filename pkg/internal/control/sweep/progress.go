@@ -9,13 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/farpod/farpod/pkg/internal/parallel"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 )
 
 const (
-	parallelism = 16
 	// batchSize is as many tasks as ECS describes at once.
 	batchSize = 100
 )
@@ -84,19 +82,5 @@ func visitBatches[T any](s stage, list string, items []T, key func(T) string, vi
 }
 
 func visitEach[T any](s stage, list string, items []T, key func(T) string, visit func(T) error) error {
-	return visitBatches(s, list, items, key, func(batch []T) error { return each(batch, visit) })
-}
-
-// each visits every item in parallel. One failure does not stop the rest.
-func each[T any](items []T, visit func(T) error) error {
-	errs := make([]error, len(items))
-	var group errgroup.Group
-	group.SetLimit(parallelism)
-	for i, item := range items {
-		group.Go(func() error {
-			errs[i] = visit(item)
-			return nil
-		})
-	}
-	return errors.Join(group.Wait(), errors.Join(errs...))
+	return visitBatches(s, list, items, key, func(batch []T) error { return parallel.Each(batch, visit) })
 }

@@ -12,13 +12,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farpod/farpod/pkg/config"
+	"github.com/farpod/farpod/pkg/internal/control/cronjob"
+	"github.com/farpod/farpod/pkg/internal/control/job"
 	"github.com/farpod/farpod/pkg/internal/control/namespace"
+	"github.com/farpod/farpod/pkg/internal/control/owner"
 	"github.com/farpod/farpod/pkg/internal/control/pod"
 	"github.com/farpod/farpod/pkg/internal/control/pullsecret"
 	"github.com/farpod/farpod/pkg/internal/control/taskdef"
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/parallel"
 	"github.com/farpod/farpod/pkg/internal/registry/kinds"
+	"github.com/farpod/farpod/pkg/internal/registry/ownership"
 	"github.com/farpod/farpod/pkg/internal/store"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 )
@@ -32,6 +37,9 @@ type Sweep struct {
 	Definitions taskdef.Registry
 	PullSecrets pullsecret.Resolver
 	Pods        *pod.Controller
+	Jobs        *job.Controller
+	CronJobs    *cronjob.Controller
+	Owners      *owner.Collector
 	Namespaces  *namespace.Controller
 	Now         func() time.Time
 }
@@ -43,26 +51,63 @@ func (s Sweep) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	cronErr := s.syncCronJobs(ctx, p.stage(0.1)) // First, because they have a time to keep.
 	listed, tasksErr := s.sweepTasks(ctx, p.stage(0.5))
-	podsErr := s.syncPods(ctx, p.stage(0.7), listed)
-	err = errors.Join(tasksErr, podsErr, s.collect(ctx, p.stage(0.8)), p.save(ctx), s.tidy(ctx))
+	podsErr := s.syncPods(ctx, p.stage(0.65), listed)
+	err = errors.Join(cronErr, tasksErr, podsErr, s.syncJobs(ctx, p.stage(0.75)), s.collect(ctx, p.stage(0.85)), p.save(ctx), s.tidy(ctx))
 	return errors.Join(err, s.report(ctx, err))
 }
 
 // syncPods goes by ledgers, which outlive pods, and then by pods, which may have no ledger yet.
 func (s Sweep) syncPods(ctx context.Context, stage stage, listed map[string]bool) error {
+	review := func(ctx context.Context, uid types.UID) (types.NamespacedName, error) {
+		return s.Pods.Review(ctx, uid, listed)
+	}
+	return byLedgerAndName(ctx, stage, wakeup.Pod, s.Pods.Launches, review, s.Kinds.Pods.Objects.Unfinished, s.Pods.Sync)
+}
+
+// syncJobs also finds the finished ones whose time to live ends soon.
+func (s Sweep) syncJobs(ctx context.Context, stage stage) error {
+	return byLedgerAndName(ctx, stage, wakeup.Job, s.Jobs.Ledgers, s.Jobs.Review, s.busyOrDue(s.Kinds.Jobs.Objects), s.Jobs.Sync)
+}
+
+func (s Sweep) syncCronJobs(ctx context.Context, stage stage) error {
+	names, err := s.busyOrDue(s.Kinds.CronJobs.Objects)(ctx)
+	return errors.Join(err, syncEach(ctx, stage, wakeup.CronJob, names, s.CronJobs.Sync))
+}
+
+type (
+	lister func(context.Context) ([]types.NamespacedName, error)
+	syncer func(context.Context, wakeup.Key) error
+)
+
+func (s Sweep) busyOrDue(objects *store.Store) lister {
+	return func(ctx context.Context) ([]types.NamespacedName, error) {
+		busy, busyErr := objects.Unfinished(ctx)
+		due, dueErr := objects.DueBy(ctx, s.Now().Add(wakeup.Horizon))
+		return append(busy, due...), errors.Join(busyErr, dueErr)
+	}
+}
+
+func byLedgerAndName(ctx context.Context, stage stage, kind string, ledgers func(context.Context) ([]types.UID, error),
+	review func(context.Context, types.UID) (types.NamespacedName, error), list lister, syncOne syncer,
+) error {
 	var synced sync.Map
-	uids, launchesErr := s.Pods.Launches(ctx)
-	reviewErr := visitEach(stage, "launches", uids, func(uid types.UID) string { return string(uid) }, func(uid types.UID) error {
-		name, err := s.Pods.Review(ctx, uid, listed)
+	uids, ledgersErr := ledgers(ctx)
+	reviewErr := visitEach(stage, kind+" ledgers", uids, func(uid types.UID) string { return string(uid) }, func(uid types.UID) error {
+		name, err := review(ctx, uid)
 		synced.Store(name, true)
 		return err
 	})
-	names, namesErr := s.Kinds.Pods.Objects.Unfinished(ctx)
+	names, namesErr := list(ctx)
 	names = slices.DeleteFunc(names, func(name types.NamespacedName) bool { _, done := synced.Load(name); return done })
-	return errors.Join(launchesErr, reviewErr, namesErr, visitEach(stage, "pods", names, types.NamespacedName.String, func(name types.NamespacedName) error {
-		return s.Pods.Sync(ctx, wakeup.Key{Kind: wakeup.Pod, Namespace: name.Namespace, Name: name.Name})
-	}))
+	return errors.Join(ledgersErr, reviewErr, namesErr, syncEach(ctx, stage, kind, names, syncOne))
+}
+
+func syncEach(ctx context.Context, stage stage, kind string, names []types.NamespacedName, syncOne syncer) error {
+	return visitEach(stage, kind, names, types.NamespacedName.String, func(name types.NamespacedName) error {
+		return syncOne(ctx, wakeup.Key{Kind: kind, Namespace: name.Namespace, Name: name.Name})
+	})
 }
 
 func (s Sweep) collect(ctx context.Context, stage stage) error {
@@ -70,9 +115,11 @@ func (s Sweep) collect(ctx context.Context, stage stage) error {
 	err = errors.Join(err, visitEach(stage, "namespaces", namespaces, types.NamespacedName.String, func(name types.NamespacedName) error {
 		return s.Namespaces.Sync(ctx, name.Name)
 	}))
+	owners, ownersErr := s.Kinds.Owners.Due(ctx)
+	err = errors.Join(err, ownersErr, visitEach(stage, "owners", owners, ownership.Ref.String, func(ref ownership.Ref) error { return s.Owners.Sync(ctx, ref) }))
 	if hours := s.Deployment.PodRetentionHours; hours > 0 {
 		cutOff := s.Now().Add(-time.Duration(hours) * time.Hour)
-		old, oldErr := s.Kinds.Pods.Objects.FinishedBy(ctx, cutOff)
+		old, oldErr := s.Kinds.Pods.Objects.DueBy(ctx, cutOff)
 		err = errors.Join(err, oldErr, visitEach(stage, "finished", old, types.NamespacedName.String, func(name types.NamespacedName) error {
 			return s.Kinds.Pods.Collect(ctx, name, cutOff)
 		}))
@@ -85,7 +132,7 @@ func (s Sweep) tidy(ctx context.Context) error {
 	return errors.Join(
 		s.Definitions.Collect(ctx),
 		s.PullSecrets.Collect(ctx),
-		each(s.Kinds.Stores(), func(objects *store.Store) error { return objects.Maintain(ctx, s.Now()) }),
+		parallel.Each(s.Kinds.Stores(), func(objects *store.Store) error { return objects.Maintain(ctx, s.Now()) }),
 		s.Kinds.Events.Objects.Expire(ctx),
 	)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/farpod/farpod/pkg/config"
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/parallel"
 	"github.com/farpod/farpod/pkg/internal/registry/task"
 )
 
@@ -19,7 +20,7 @@ func (s Sweep) sweepTasks(ctx context.Context, stage stage) (ours map[string]boo
 	index, indexErr := s.Kinds.Tasks.Index(ctx)
 	names, namesErr := s.clusters(ctx)
 	names = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(names, maps.Keys(index)))))
-	err = each(names, func(name string) error {
+	err = parallel.Each(names, func(name string) error {
 		listed, err := s.sweepCluster(ctx, stage, name, index[name])
 		if name == s.Deployment.Cluster {
 			ours = listed
@@ -74,8 +75,8 @@ func (s Sweep) sweepCluster(ctx context.Context, stage stage, name string, known
 			return listed == nil || listed[arn] || s.Now().Sub(known[arn].Since) < fargate.VisibilityLag
 		})
 		return errors.Join(err,
-			each(tasks, func(t fargate.Task) error { return s.observe(ctx, t, known) }),
-			each(missing, func(arn string) error { return s.Kinds.Tasks.Drop(ctx, known[arn]) }))
+			parallel.Each(tasks, func(t fargate.Task) error { return s.observe(ctx, t, known) }),
+			parallel.Each(missing, func(arn string) error { return s.Kinds.Tasks.Drop(ctx, known[arn]) }))
 	}))
 }
 

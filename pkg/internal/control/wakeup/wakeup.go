@@ -11,17 +11,22 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// horizon is a little more than the time between sweeps. Anything later is left
+// Horizon is a little more than the time between sweeps. Anything later is left
 // for a sweep to schedule, which ends every chain of wake-ups that backs off.
-const horizon = 75 * time.Second
+const Horizon = 75 * time.Second
 
 // The kinds that can be woken.
 const (
 	Pod       = "Pod"
+	Job       = "Job"
+	CronJob   = "CronJob"
 	Namespace = "Namespace"
+	// The name of an owner is its whole reference.
+	Owner = "Owner"
 )
 
 // Key names what to sync. It is the body of the message.
@@ -32,6 +37,11 @@ type Key struct {
 	UID       types.UID `json:"uid,omitempty"`
 }
 
+// KeyOf names an object of a kind.
+func KeyOf(kind string, obj metav1.Object) Key {
+	return Key{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID()}
+}
+
 // Queue sends wake-ups.
 type Queue struct {
 	Client *sqs.Client
@@ -40,11 +50,19 @@ type Queue struct {
 	Log    *slog.Logger
 }
 
+// Continue is Schedule at the end of a sync. One that was itself woken and changed nothing does
+// not lead, and sends no other: otherwise each sweep's wake-up would start a chain of its own.
+func (q Queue) Continue(ctx context.Context, key Key, at time.Time, leads bool) {
+	if leads || at.Sub(q.Now()) < time.Second { // A clock that is a little behind makes a wake-up seem early.
+		q.Schedule(ctx, key, at)
+	}
+}
+
 // Schedule asks for key to be synced at about the given time; never, if that is
 // zero. It works after ctx has ended, since running out of time is a reason to call it.
 func (q Queue) Schedule(ctx context.Context, key Key, at time.Time) {
 	wait := at.Sub(q.Now())
-	if at.IsZero() || wait > horizon {
+	if at.IsZero() || wait > Horizon {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)

@@ -13,14 +13,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/farpod/farpod/pkg/internal/registry"
+	"github.com/farpod/farpod/pkg/internal/registry/ownership"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 )
 
 // New builds the registry. It makes no call.
-func New(db kv.Backend) *registry.REST[*corev1.ConfigMap] {
+func New(db kv.Backend, owners *ownership.Index) *registry.REST[*corev1.ConfigMap] {
 	return registry.New(db, registry.Kind[*corev1.ConfigMap]{
 		Resource:   "configmaps",
 		ShortNames: []string{"cm"},
+		Owners:     owners,
 		NewList:    func() runtime.Object { return &corev1.ConfigMapList{} },
 		Rules:      registry.Rules[*corev1.ConfigMap]{ValidateCreate: validate, ValidateUpdate: validateUpdate},
 		Columns:    []metav1.TableColumnDefinition{registry.NameColumn, registry.Column("Data"), registry.Column("Age")},

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"hash/fnv"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -58,6 +59,17 @@ func (r *REST) Record(ctx context.Context, e corev1.Event, rank byte) error {
 	_, _, err := r.Update(r.In(ctx, e.Namespace), e.Name, repetition{&e},
 		rest.ValidateAllObjectFunc, rest.ValidateAllObjectUpdateFunc, true, &metav1.UpdateOptions{})
 	return err
+}
+
+// Tell records an event of a Job or CronJob. One that cannot be stored is only logged.
+func (r *REST) Tell(ctx context.Context, log *slog.Logger, about corev1.ObjectReference, kind, reason, message string) {
+	var rank byte
+	if reason != "SuccessfulCreate" {
+		rank = 1
+	}
+	if err := r.Record(ctx, corev1.Event{InvolvedObject: about, Type: kind, Reason: reason, Message: message}, rank); err != nil {
+		log.WarnContext(ctx, "event not recorded", "namespace", about.Namespace, "name", about.Name, "reason", reason, "error", err)
+	}
 }
 
 // repetition is the update that counts an event, or creates it.

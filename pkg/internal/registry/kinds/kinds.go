@@ -3,13 +3,18 @@
 package kinds
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/farpod/farpod/pkg/config"
 	"github.com/farpod/farpod/pkg/internal/registry"
 	"github.com/farpod/farpod/pkg/internal/registry/configmap"
+	"github.com/farpod/farpod/pkg/internal/registry/cronjob"
 	"github.com/farpod/farpod/pkg/internal/registry/event"
+	"github.com/farpod/farpod/pkg/internal/registry/job"
 	"github.com/farpod/farpod/pkg/internal/registry/namespace"
+	"github.com/farpod/farpod/pkg/internal/registry/ownership"
 	"github.com/farpod/farpod/pkg/internal/registry/pod"
 	"github.com/farpod/farpod/pkg/internal/registry/secret"
 	"github.com/farpod/farpod/pkg/internal/registry/task"
@@ -20,20 +25,27 @@ import (
 // All is every stored kind.
 type All struct {
 	Pods       *pod.REST
+	Jobs       *job.REST
+	CronJobs   *cronjob.REST
 	Namespaces *namespace.REST
 	ConfigMaps *registry.REST[*corev1.ConfigMap]
 	Secrets    *registry.REST[*corev1.Secret]
 	Events     *event.REST
 	Tasks      *task.REST
+	Owners     *ownership.Index
 }
 
 // New builds the registries. It makes no call.
-func New(db kv.Backend, deployment config.Deployment) All {
+func New(db kv.Backend, deployment config.Deployment, now func() time.Time) All {
+	owners := &ownership.Index{DB: db, Now: now}
 	return All{
-		Pods:       pod.New(db, deployment),
+		Pods:       pod.New(db, owners, deployment),
+		Jobs:       job.New(db, owners, deployment),
+		CronJobs:   cronjob.New(db, owners, deployment),
+		Owners:     owners,
 		Namespaces: namespace.New(db),
-		ConfigMaps: configmap.New(db),
-		Secrets:    secret.New(db),
+		ConfigMaps: configmap.New(db, owners),
+		Secrets:    secret.New(db, owners),
 		Events:     event.New(db),
 		Tasks:      task.New(db),
 	}
@@ -41,5 +53,7 @@ func New(db kv.Backend, deployment config.Deployment) All {
 
 // Stores returns the storage beneath each kind.
 func (a All) Stores() []*store.Store {
-	return []*store.Store{a.Pods.Objects, a.Namespaces.Kind.Objects, a.ConfigMaps.Objects, a.Secrets.Objects, a.Events.Objects, a.Tasks.Kind.Objects}
+	return []*store.Store{
+		a.Pods.Objects, a.Jobs.Objects, a.CronJobs.Objects, a.Namespaces.Kind.Objects, a.ConfigMaps.Objects, a.Secrets.Objects, a.Events.Objects, a.Tasks.Kind.Objects,
+	}
 }

@@ -8,7 +8,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage"
 
 	"github.com/farpod/farpod/pkg/internal/podspec"
@@ -20,23 +19,9 @@ import (
 // recoveredAnnotation marks a pod that was rebuilt from a task, with the task's ARN.
 const recoveredAnnotation = "farpod.io/recovered-from"
 
-// Report stores the status and node name that the controller put in pod. It is
-// a conflict if the pod has changed since it was read.
-func (r *REST) Report(ctx context.Context, pod *corev1.Pod) error {
-	_, _, err := r.control.Update(r.In(ctx, pod.Namespace), pod.Name, rest.DefaultUpdatedObjectInfo(pod),
-		rest.ValidateAllObjectFunc, rest.ValidateAllObjectUpdateFunc, false, &metav1.UpdateOptions{})
-	return err
-}
-
 // Release ends the grace period of a deleted pod whose task has stopped.
 func (r *REST) Release(ctx context.Context, pod *corev1.Pod) error {
-	options := metav1.NewDeleteOptions(0)
-	options.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
-	_, _, err := r.control.Delete(r.In(ctx, pod.Namespace), pod.Name, rest.ValidateAllObjectFunc, options)
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return nil
-	}
-	return err
+	return r.Remove(ctx, pod, *metav1.NewDeleteOptions(0))
 }
 
 // finishedAt is the last change of a final pod that nobody has deleted, and zero for any other.

@@ -6,52 +6,51 @@ import (
 	"slices"
 	"strconv"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	generic "k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/utils/ptr"
 
 	"github.com/farpod/farpod/pkg/config"
 	"github.com/farpod/farpod/pkg/internal/podstatus"
 	"github.com/farpod/farpod/pkg/internal/registry"
+	"github.com/farpod/farpod/pkg/internal/registry/ownership"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 )
 
 // REST serves pods.
 type REST struct {
-	*registry.REST[*corev1.Pod]
-	// Changed is called within the request after a user's write that may need
+	registry.Notifying[*corev1.Pod]
+	// SyncAll is called within the request after a user's write that may need
 	// a task started or stopped. Set it before serving.
-	Changed func(context.Context, []*corev1.Pod)
-	control *generic.Store
+	SyncAll func(context.Context, []*corev1.Pod)
 }
 
 // New builds the registry. It makes no call.
-func New(db kv.Backend, deployment config.Deployment) *REST {
-	pods := registry.New(db, registry.Kind[*corev1.Pod]{
-		Resource:   "pods",
-		ShortNames: []string{"po"},
-		NewList:    func() runtime.Object { return &corev1.PodList{} },
-		Rules:      userRules(deployment),
-		Fields:     selectable,
-		Columns:    columns,
-		Cells:      cells,
-		Unfinished: unfinished,
-		FinishedAt: finishedAt,
-		CheckSize:  checkSize,
+func New(db kv.Backend, owners *ownership.Index, deployment config.Deployment) *REST {
+	r := &REST{SyncAll: func(context.Context, []*corev1.Pod) {}}
+	r.REST = registry.New(db, registry.Kind[*corev1.Pod]{
+		Resource:       "pods",
+		ShortNames:     []string{"po"},
+		NewList:        func() runtime.Object { return &corev1.PodList{} },
+		Rules:          userRules(deployment),
+		Fields:         selectable,
+		Columns:        columns,
+		Cells:          cells,
+		Unfinished:     unfinished,
+		DueAt:          finishedAt,
+		ValidateReport: keepFinal,
+		CheckSize:      checkSize,
+		Owners:         owners,
 	})
-	pods.ReturnDeletedObject = true
-	control := pods.With(registry.Rules[*corev1.Pod]{ValidateUpdate: keepFinal})
-	control.BeginUpdate = nil // The size limit keeps room for these very writes.
-	return &REST{REST: pods, control: control, Changed: func(context.Context, []*corev1.Pod) {}}
+	r.ReturnDeletedObject = true
+	r.Changed = func(ctx context.Context, pod *corev1.Pod) { r.notify(ctx, pod, nil, nil) }
+	return r
 }
-
-// Categories implements rest.CategoriesProvider.
-func (r *REST) Categories() []string { return []string{"all"} }
 
 // Gated reports whether the pod must not be launched yet.
 func Gated(pod *corev1.Pod) bool { return len(pod.Spec.SchedulingGates) > 0 }
@@ -62,9 +61,25 @@ func Terminating(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp != nil && (ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 0 || len(pod.Finalizers) == 0)
 }
 
-func unfinished(pod *corev1.Pod) bool {
-	return Terminating(pod) || !Gated(pod) && !podstatus.Final(pod.Status.Phase)
+// Over reports whether the pod has its result, or was deleted before it could be launched.
+func Over(pod *corev1.Pod) bool {
+	return podstatus.Final(pod.Status.Phase) || Gated(pod) && pod.DeletionTimestamp != nil
 }
+
+// Tracked reports whether a Job has yet to count the pod.
+func Tracked(pod *corev1.Pod) bool {
+	return slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer)
+}
+
+// busy reports whether the pod may need a task started or stopped, or has a result for its Job.
+func busy(pod *corev1.Pod) bool {
+	if Over(pod) {
+		return Tracked(pod)
+	}
+	return !Gated(pod)
+}
+
+func unfinished(pod *corev1.Pod) bool { return Terminating(pod) || busy(pod) }
 
 func selectable(pod *corev1.Pod) fields.Set {
 	return fields.Set{
@@ -77,32 +92,6 @@ func selectable(pod *corev1.Pod) fields.Set {
 		"status.podIP":             pod.Status.PodIP,
 		"status.nominatedNodeName": pod.Status.NominatedNodeName,
 	}
-}
-
-// Create implements rest.Creater.
-func (r *REST) Create(ctx context.Context, obj runtime.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
-	out, err := r.REST.Create(ctx, obj, validate, options)
-	r.notify(ctx, out, err, options.DryRun)
-	return out, err
-}
-
-// Update implements rest.Updater.
-func (r *REST) Update(ctx context.Context, name string, info rest.UpdatedObjectInfo, validateCreate rest.ValidateObjectFunc,
-	validateUpdate rest.ValidateObjectUpdateFunc, forceCreate bool, options *metav1.UpdateOptions,
-) (runtime.Object, bool, error) {
-	specChanged := false
-	compare := func(ctx context.Context, obj, old runtime.Object) error {
-		specChanged = obj.(*corev1.Pod).Generation != old.(*corev1.Pod).Generation
-		if validateUpdate == nil {
-			return nil
-		}
-		return validateUpdate(ctx, obj, old)
-	}
-	out, created, err := r.REST.Update(ctx, name, info, validateCreate, compare, forceCreate, options)
-	if created || specChanged {
-		r.notify(ctx, out, err, options.DryRun)
-	}
-	return out, created, err
 }
 
 // Delete implements rest.GracefulDeleter.
@@ -131,8 +120,8 @@ func (r *REST) notify(ctx context.Context, written runtime.Object, err error, dr
 			pods = append(pods, &written.Items[i])
 		}
 	}
-	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return Gated(pod) || podstatus.Final(pod.Status.Phase) })
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !busy(pod) })
 	if err == nil && len(pods) > 0 && len(dryRun) == 0 {
-		r.Changed(ctx, pods)
+		r.SyncAll(ctx, pods)
 	}
 }

@@ -2,6 +2,7 @@ package pod
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -47,11 +48,8 @@ func userRules(deployment config.Deployment) registry.Rules[*corev1.Pod] {
 			}
 		},
 		ValidateCreate: func(pod *corev1.Pod) field.ErrorList {
-			if errs := validate(pod); len(errs) > 0 {
-				return errs
-			}
-			refusals, _ := support(pod, deployment)
-			return refusals
+			errs, _ := Judge(pod, deployment)
+			return errs
 		},
 		ValidateUpdate: func(pod, old *corev1.Pod) field.ErrorList {
 			errs := append(validate(pod), podspec.ValidateUpdate(&pod.Spec, &old.Spec, specPath)...)
@@ -62,13 +60,13 @@ func userRules(deployment config.Deployment) registry.Rules[*corev1.Pod] {
 				return field.ErrorList{field.Forbidden(translate.RolePath, "a pod's role cannot change; delete the pod and create it again")}
 			}
 			if Gated(old) && pod.Generation != old.Generation {
-				errs, _ = support(pod, deployment)
+				errs, _ = Judge(pod, deployment)
 			}
 			return append(errs, podspec.RefuseImageChange(&pod.Spec, &old.Spec, specPath)...)
 		},
 		Warnings: func(pod *corev1.Pod) []string {
-			_, warnings := support(pod, deployment)
-			return append(podspec.Warnings(&pod.Spec, specPath), warnings...)
+			_, warnings := Judge(pod, deployment)
+			return warnings
 		},
 		Grace:  grace,
 		Resets: []string{"status"},
@@ -79,11 +77,14 @@ func validate(pod *corev1.Pod) field.ErrorList {
 	return append(registry.ValidateMeta(&pod.ObjectMeta, true, apivalidation.NameIsDNSSubdomain), podspec.Validate(&pod.Spec, specPath)...)
 }
 
-// support says what farpod makes of a valid pod.
-func support(pod *corev1.Pod, deployment config.Deployment) (field.ErrorList, []string) {
+// Judge says what is invalid in a pod, or else what farpod makes of it.
+func Judge(pod *corev1.Pod, deployment config.Deployment) (field.ErrorList, []string) {
+	if errs := validate(pod); len(errs) > 0 {
+		return errs, nil
+	}
 	refusals, warnings := podspec.Support(&pod.Spec, specPath)
 	plan, more := translate.Pod(pod, deployment, nil)
-	return append(refusals, more...), append(warnings, plan.Warnings...)
+	return append(refusals, more...), slices.Concat(podspec.Warnings(&pod.Spec, specPath), warnings, plan.Warnings)
 }
 
 // grace is zero for a pod that can have no running task.

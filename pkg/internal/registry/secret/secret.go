@@ -15,15 +15,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/farpod/farpod/pkg/internal/registry"
+	"github.com/farpod/farpod/pkg/internal/registry/ownership"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 )
 
 var dataPath = field.NewPath("data")
 
 // New builds the registry. It makes no call.
-func New(db kv.Backend) *registry.REST[*corev1.Secret] {
+func New(db kv.Backend, owners *ownership.Index) *registry.REST[*corev1.Secret] {
 	return registry.New(db, registry.Kind[*corev1.Secret]{
 		Resource: "secrets",
+		Owners:   owners,
 		NewList:  func() runtime.Object { return &corev1.SecretList{} },
 		Rules:    registry.Rules[*corev1.Secret]{ValidateCreate: validate, ValidateUpdate: validateUpdate},
 		Fields:   func(s *corev1.Secret) fields.Set { return fields.Set{"type": string(s.Type)} },

@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,6 +42,18 @@ func (m *Memory) Counts() Counts {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.counts
+}
+
+// Len counts the items of the partitions that start with a prefix.
+func (m *Memory) Len(prefix string) (count int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for name, partition := range m.partitions {
+		if strings.HasPrefix(name, prefix) {
+			count += len(partition)
+		}
+	}
+	return count
 }
 
 // Get implements kv.Backend.

@@ -49,7 +49,7 @@ func main() {
 }
 
 func generate(dir string) error {
-	routes, err := api.Server{Kinds: kinds.New(nil, config.Deployment{}), Nodes: &node.REST{}}.Routes()
+	routes, err := api.Server{Kinds: kinds.New(nil, config.Deployment{}, nil), Nodes: &node.REST{}}.Routes()
 	if err != nil {
 		return err
 	}

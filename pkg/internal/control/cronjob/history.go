@@ -1,0 +1,53 @@
+package cronjob
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farpod/farpod/pkg/internal/jobspec"
+	"github.com/farpod/farpod/pkg/internal/registry/ownership"
+)
+
+// trimHistory deletes the oldest finished Jobs past the limits. Those made by hand from the CronJob count too.
+func (s *sync) trimHistory(ctx context.Context) error {
+	self := ownership.RefOf("CronJob", s.cron)
+	links, err := s.Owners.Links(ctx, self)
+	if err != nil {
+		return err
+	}
+	finished := map[batchv1.JobConditionType][]*batchv1.Job{}
+	for _, link := range links {
+		if link.Kind != "Job" {
+			continue
+		}
+		job, err := s.Jobs.Find(ctx, link.Namespace, link.Name, link.UID)
+		if err != nil {
+			return err
+		}
+		if job != nil && job.DeletionTimestamp == nil && metav1.IsControlledBy(job, s.cron) && jobspec.Result(job) != nil {
+			result := jobspec.Result(job).Type
+			finished[result] = append(finished[result], job)
+			s.noteSuccess(job)
+		}
+	}
+	for result, limit := range map[batchv1.JobConditionType]int32{
+		batchv1.JobComplete: *s.cron.Spec.SuccessfulJobsHistoryLimit, batchv1.JobFailed: *s.cron.Spec.FailedJobsHistoryLimit,
+	} {
+		jobs := finished[result]
+		slices.SortFunc(jobs, func(a, b *batchv1.Job) int {
+			return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+		})
+		for _, job := range jobs[:max(len(jobs)-int(limit), 0)] {
+			if err := s.remove(ctx, job); err != nil {
+				return err
+			}
+			err = errors.Join(err, s.Owners.Unlink(ctx, self, job.UID))
+		}
+	}
+	return err
+}

@@ -1,0 +1,147 @@
+package follow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/farpod/farpod/pkg/internal/jobspec"
+	"github.com/farpod/farpod/pkg/internal/podstatus"
+	jobregistry "github.com/farpod/farpod/pkg/internal/registry/job"
+)
+
+// FollowJob shows a Job's progress and its pods' output, and returns 0 if it completes, else 1.
+// One pod at a time is followed as it runs. Of several, each is printed when it has ended.
+func (f Follower) FollowJob(ctx context.Context, created *batchv1.Job) (int, error) {
+	began, shown, printed, last := time.Now(), "", map[types.UID]bool{}, created
+	for idle := 0; ; idle++ {
+		job, err := f.getJob(ctx, created)
+		if errors.Is(err, ErrGone) && created.Spec.TTLSecondsAfterFinished != nil {
+			job, err = f.lastVersion(ctx, last)
+		}
+		if err != nil {
+			return 0, fmt.Errorf("job/%s %w", created.Name, err)
+		}
+		last = job
+		status, result := job.Status, jobspec.Result(job)
+		if line := jobProgress(job); line != shown {
+			if shown, idle = line, 0; result == nil {
+				fmt.Fprintf(f.Progress, "job/%s %s\n", job.Name, line)
+			}
+			if err := f.printPods(ctx, job, printed); err != nil {
+				return 0, err
+			}
+		}
+		switch {
+		case result != nil && result.Type == batchv1.JobComplete:
+			fmt.Fprintf(f.Progress, "job/%s %s\n", job.Name, shown)
+			return 0, nil
+		case result != nil:
+			fmt.Fprintf(f.Progress, "job/%s %s: %s\n", job.Name, shown, result.Message)
+			return 1, nil
+		case status.Succeeded+status.Failed+ptr.Deref(status.Ready, 0) > 0, len(printed) > 0:
+			f.StartTimeout = 0
+		case f.StartTimeout > 0 && time.Since(began) > f.StartTimeout:
+			return 0, fmt.Errorf("job/%s %w within %s: %s", job.Name, ErrNotStarted, f.StartTimeout, shown)
+		}
+		if err := pause(ctx, idle); err != nil {
+			return 0, err
+		}
+	}
+}
+
+func jobProgress(job *batchv1.Job) string {
+	line := fmt.Sprintf("%s, %s completions", jobregistry.Summary(job), jobregistry.Completions(job))
+	if job.Status.Active > 0 {
+		line += fmt.Sprintf(", %d active", job.Status.Active)
+	}
+	if job.Status.Failed > 0 {
+		line += fmt.Sprintf(", %d failed", job.Status.Failed)
+	}
+	return line
+}
+
+func (f Follower) getJob(ctx context.Context, of *batchv1.Job) (*batchv1.Job, error) {
+	return fetch(ctx, of, f.Jobs.Jobs(of.Namespace).Get)
+}
+
+// lastVersion finds how a Job ended whose time to live was shorter than our pause.
+func (f Follower) lastVersion(ctx context.Context, seen *batchv1.Job) (*batchv1.Job, error) {
+	watcher, err := f.Jobs.Jobs(seen.Namespace).Watch(ctx, metav1.ListOptions{
+		FieldSelector: "metadata.name=" + seen.Name, ResourceVersion: seen.ResourceVersion, AllowWatchBookmarks: true,
+	})
+	if err != nil {
+		return nil, errors.Join(ErrGone, err)
+	}
+	defer watcher.Stop()
+	for event := range watcher.ResultChan() {
+		if job, ok := event.Object.(*batchv1.Job); ok && job.UID == seen.UID && jobspec.Result(job) != nil {
+			return job, nil
+		}
+		if event.Type == "DELETED" {
+			break
+		}
+	}
+	return nil, ErrGone
+}
+
+func (f Follower) printPods(ctx context.Context, job *batchv1.Job, printed map[types.UID]bool) error {
+	pods, selection := f.Client.Pods(job.Namespace), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(job.Spec.Selector)}
+	list, err := pods.List(ctx, selection)
+	for failures := 0; err != nil; failures++ {
+		if !retry(ctx, err, failures) {
+			return fmt.Errorf("listing the pods of job/%s: %w", job.Name, err)
+		}
+		list, err = pods.List(ctx, selection)
+	}
+	slices.SortStableFunc(list.Items, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	serial := min(*job.Spec.Parallelism, ptr.Deref(job.Spec.Completions, *job.Spec.Parallelism)) <= 1
+	for _, pod := range list.Items {
+		if printed[pod.UID] || !metav1.IsControlledBy(&pod, job) || !serial && !podstatus.Final(pod.Status.Phase) {
+			continue
+		}
+		printed[pod.UID] = true
+		each := f
+		if !serial && pod.Status.Phase == corev1.PodSucceeded { // The Job's own line tells of it.
+			each.Progress = io.Discard
+		}
+		if _, err := each.Follow(ctx, &pod); errors.Is(err, ErrGone) {
+			fmt.Fprintf(f.Progress, "pod/%s was deleted; some of its output may not have been shown\n", pod.Name)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DeleteJobs deletes the Jobs and waits until their pods have gone.
+func (f Follower) DeleteJobs(ctx context.Context, jobs []*batchv1.Job) (err error) {
+	for _, job := range jobs {
+		fmt.Fprintf(f.Progress, "job/%s deleting\n", job.Name)
+		options := metav1.NewPreconditionDeleteOptions(string(job.UID))
+		options.PropagationPolicy = new(metav1.DeletePropagationForeground)
+		if failed := f.Jobs.Jobs(job.Namespace).Delete(ctx, job.Name, *options); failed != nil && !apierrors.IsNotFound(failed) && !apierrors.IsConflict(failed) {
+			err = errors.Join(err, fmt.Errorf("job/%s may still be running: %w", job.Name, failed))
+		}
+	}
+	for i, idle := 0, 0; err == nil && i < len(jobs); idle++ {
+		var job *batchv1.Job
+		if job, err = f.getJob(ctx, jobs[i]); errors.Is(err, ErrGone) || err == nil && !slices.Contains(job.Finalizers, metav1.FinalizerDeleteDependents) {
+			fmt.Fprintf(f.Progress, "job/%s deleted\n", jobs[i].Name)
+			i, err = i+1, nil
+		} else if err == nil {
+			err = pause(ctx, idle)
+		}
+	}
+	return err
+}

@@ -1,0 +1,59 @@
+package jobspec
+
+import (
+	"errors"
+	"strings"
+	"time"
+	_ "time/tzdata" // Lambda's runtime may have no zone data.
+
+	"github.com/robfig/cron/v3"
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/utils/ptr"
+)
+
+// Schedule is when a CronJob runs, by the parser that Kubernetes uses.
+type Schedule struct{ cron cron.Schedule }
+
+// ScheduleOf reads a valid CronJob's schedule. Without a time zone it is in UTC.
+func ScheduleOf(spec *batchv1.CronJobSpec) (Schedule, error) {
+	return parseSchedule(spec.Schedule, ptr.Deref(spec.TimeZone, "UTC"))
+}
+
+func parseSchedule(text, zone string) (Schedule, error) {
+	if strings.Contains(text, "TZ") {
+		return Schedule{}, errors.New("cannot use TZ or CRON_TZ in schedule, use timeZone field instead")
+	}
+	parsed, err := cron.ParseStandard("TZ=" + zone + " " + text)
+	return Schedule{parsed}, err
+}
+
+// Around returns the last scheduled time after since and up to now, and the
+// first after now. Either is zero if there is none.
+func (s Schedule) Around(since, now time.Time) (last, next time.Time) {
+	if every, ok := s.cron.(cron.ConstantDelaySchedule); ok { // @every counts from since.
+		periods := max(now.Sub(since)/every.Delay, 0)
+		if next = since.Add((periods + 1) * every.Delay); periods > 0 {
+			last = next.Add(-every.Delay)
+		}
+		return last, next
+	}
+	// Looking back ever further costs little even after years of missed times.
+	for back := time.Minute; ; back *= 2 {
+		from := now.Add(-back)
+		whole := !from.After(since)
+		if whole {
+			from = since
+		}
+		for next = s.cron.Next(from); !next.IsZero() && !next.After(now); next = s.cron.Next(next) {
+			last = next
+		}
+		if whole || !last.IsZero() {
+			return last, next
+		}
+	}
+}
+
+// Since is the time after which a CronJob's scheduled times are still to be served.
+func Since(cron *batchv1.CronJob) time.Time {
+	return ptr.Deref(cron.Status.LastScheduleTime, cron.CreationTimestamp).Time
+}
