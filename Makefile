@@ -37,7 +37,7 @@ interop: synth ## Test against kubectl, Helm, kube-apiserver, moto, podman and t
 	@.ci/tools interop
 	$(WITH_TOOLS) go test -tags interop -run Interop -count 1 -p 1 -timeout 20m -v ./infra/farpod ./pkg/internal/store ./pkg/internal/interop
 
-SOAK ?= -seeds 2200
+SOAK ?= -seeds 1200
 soak: ## Simulate over 100,000 pod lives under faults; SOAK='-seed N -seeds 1' reruns one seed
 	GOGC=400 go test -count 1 -timeout 0 -v -run 'TestSimulation$$' ./pkg/internal/handler $(SOAK)
 

@@ -67,6 +67,24 @@ func TestRunPrintsOutputAndExitsWithThePodsCode(t *testing.T) {
 	}
 }
 
+func TestRunFollowsAJob(t *testing.T) {
+	job := func(spec, script string) string {
+		return fmt.Sprintf("{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {%s, template: {spec: "+
+			"{restartPolicy: Never, containers: [{name: c, image: x, command: [sh, -c, %q]}]}}}}", spec, script)
+	}
+	runLocally(t, job("completionMode: Indexed, completions: 3, parallelism: 2", "echo part $JOB_COMPLETION_INDEX")).Expect(t, 0,
+		"part 0\n", "part 1\n", "part 2\n", "job/j Complete, 3/3 completions")
+	runLocally(t, string(stacktest.Must(os.ReadFile(repoFile("testdata/examples/job.yaml"))))).Expect(t, 0, "part 5 is done")
+	runLocally(t, job("backoffLimit: 0", "echo why; exit 3")).Expect(t, 1, "why\n", "exit code 3", "1 failed: Job has reached the specified backoff limit")
+	runLocally(t, job("ttlSecondsAfterFinished: 0", "true")).Expect(t, 0, "job/j Complete")
+	runLocally(t, job("activeDeadlineSeconds: 1", "sleep 100")).Expect(t, 1, "longer than specified deadline")
+
+	stack := stacktest.Start(t, t.TempDir(), nil, "--runtime", "process")
+	stack.Run(job("completions: 2", "true"), stacktest.Binary, "run", "--rm", "-").Expect(t, 0, "job/j deleted")
+	stack.Run(job("suspend: true", "true"), stacktest.Binary, "run", "--start-timeout", "1s", "-").Expect(t, 1, "did not start within 1s: Suspended", "job/j deleted")
+	expectNoPods(stack)
+}
+
 func TestInterruptDeletesThePod(t *testing.T) {
 	stack := stacktest.Start(t, t.TempDir(), nil, "--runtime", "process")
 	cmd := stack.Command(stacktest.Binary, "run", "-")

@@ -49,7 +49,7 @@ func (s Server) withAuthentication(next http.Handler) http.Handler {
 		}
 		switch _, rejected := errors.AsType[auth.Rejection](err); {
 		case rejected:
-			writeError(w, r, apierrors.NewUnauthorized("Unauthorized: "+err.Error()))
+			writeError(w, r, apierrors.NewUnauthorized(strings.TrimSuffix("Unauthorized: "+err.Error(), ": ")))
 		case err != nil:
 			s.Log.ErrorContext(r.Context(), "token not checked", "error", err)
 			w.Header().Set("Retry-After", "1")

@@ -57,7 +57,9 @@ func TestSimulation(t *testing.T) {
 				for n := taken.Add(1); n <= *seeds || time.Since(began) < *seedTime; n = taken.Add(1) {
 					seed := *firstSeed + n - 1
 					accepted, violations := runSeed(t, seed, noDefect)
-					if lives.Add(uint64(accepted)); len(violations) > 0 {
+					ran, more := runJobSeed(t, seed)
+					violations = append(violations, more...)
+					if lives.Add(uint64(accepted + ran)); len(violations) > 0 {
 						t.Fatalf("seed %d (rerun with -seed %[1]d -seeds 1):\n%s", seed, strings.Join(violations, "\n"))
 					}
 				}

@@ -25,18 +25,27 @@ func TestInteropHelm(t *testing.T) {
 	farpod, chart := startFarpod(t, nil, "--runtime", "process"), repoFile("testdata/interop/chart")
 	for _, serverSide := range []string{"--server-side=true", "--server-side=false"} {
 		farpod.Run("", "helm", "install", "r", chart, "-n", "team", "--create-namespace", "--wait", serverSide).Expect(t, 0, "STATUS: deployed")
+		farpod.Run("", "kubectl", "logs", "-n", "team", "job/r-hook").Expect(t, 0, "hook ran")
 		farpod.Run("", "helm", "upgrade", "r", chart, "-n", "team", "--set", "greeting=bye", "--wait", serverSide).Expect(t, 0, "REVISION: 2")
 		farpod.Run("", "kubectl", "get", "-n", "team", "cm/r", "secret/r", "pod/r", "-o",
 			"jsonpath={.items[*].data.greeting} {.items[2].metadata.labels.greeting} {.items[2].status.phase}").Expect(t, 0, "bye Ynll bye Running")
 		farpod.Run("", "helm", "uninstall", "r", "-n", "team", "--wait").Expect(t, 0, "uninstalled")
-		farpod.Run("", "kubectl", "get", "-n", "team", "cm,secrets,pods").Expect(t, 0, "No resources found")
+		farpod.Run("", "kubectl", "get", "-n", "team", "cm,secrets,pods", "-l", "!job-name").Expect(t, 0, "No resources found")
 	}
+	farpod.Run("", "helm", "install", "bad", chart, "--wait", "--set", "hookExit=1").Expect(t, 1, "pre-install", "Job Failed")
 }
 
 func TestInteropPythonClient(t *testing.T) {
 	startFarpod(t, nil, "--runtime", "process").Run("", "python", repoFile("testdata/interop/client.py")).Expect(t, 0,
 		"version 1 ['v1']\nlogs ['one', 'two']\nphases ['Pending', 'Running', 'Failed']\nexit 3\nlabels {'a': 'b'}\n"+
 			"metadata PartialObjectMetadataList py None\nleft 0\n")
+}
+
+func TestInteropCallsOfWorkflowTools(t *testing.T) {
+	farpod := startFarpod(t, nil, "--runtime", "process")
+	for _, tool := range []string{"prefect", "dagster", "snakemake", "airflow"} {
+		farpod.Run("", "python", repoFile("testdata/interop/workflows.py"), tool).Expect(t, 0, tool+" ok")
+	}
 }
 
 func TestInteropInformerKeepsUpWhileStreamsAreCut(t *testing.T) {

@@ -6,10 +6,12 @@ import (
 	"bytes"
 	gocmp "cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -88,12 +90,16 @@ func essence(t *testing.T, object json.RawMessage) (fields map[string]any) {
 	if object == nil {
 		return nil
 	}
-	check(t, json.Unmarshal(object, &fields))
+	var named metav1.PartialObjectMetadata
+	if check(t, json.Unmarshal(object, &named)); named.GenerateName != "" {
+		object = regexp.MustCompile(`"`+regexp.QuoteMeta(named.GenerateName)+`\w{5}"`).ReplaceAll(object, []byte(`"NAME"`))
+	}
+	check(t, json.Unmarshal(regexp.MustCompile(`(controller-uid": ?)"[0-9a-f-]{36}"`).ReplaceAll(object, []byte(`$1"UID"`)), &fields))
 	metadata := fields["metadata"].(map[string]any)
 	for _, name := range []string{"uid", "creationTimestamp", "managedFields", "resourceVersion"} {
 		delete(metadata, name)
 	}
-	if metadata["generateName"] != nil {
+	if named.GenerateName != "" {
 		delete(metadata, "name")
 	}
 	if annotations, ok := metadata["annotations"].(map[string]any); ok {
@@ -114,19 +120,19 @@ func TestInteropPublicManifestsGetKubernetesVerdict(t *testing.T) {
 	counts := map[string]int{}
 	for name, want := range readOracle[answer](t, dir) {
 		kind, file := filepath.Dir(name), filepath.Join(dir, name)
-		if _, err := os.Stat(file); err != nil || !strings.HasPrefix(want.Path, "/api/v1/") {
-			counts[kind+" not served or not in the corpus"]++
+		if _, err := os.Stat(file); err != nil {
+			counts[kind+" not in the corpus"]++
 			continue
 		}
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: strings.Split(want.Path, "/")[4]}}
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: filepath.Base(filepath.Dir(want.Path))}}
 		_, _ = farpod.Core.Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{}) // It may exist.
 		counts[kind+" "+judge(t, name, want, dryRun(farpod, want.Path, "Warn", file))]++
 		if strict := dryRun(farpod, want.Path, "Strict", file); (strict.Code == 400) != (want.StrictCode == 400) {
 			t.Errorf("%s under Strict: got %d, want %d", name, strict.Code, want.StrictCode)
 		}
 	}
-	if t.Log(counts); counts["Pod accepted by both"] == 0 {
-		t.Error("no pod was accepted")
+	if t.Log(counts); counts["Pod accepted by both"]*counts["Job accepted by both"]*counts["CronJob accepted by both"] == 0 {
+		t.Error("of some kind, nothing was accepted")
 	}
 }
 
@@ -147,18 +153,27 @@ func TestInteropOddManifestsGetKubernetesVerdict(t *testing.T) {
 // Each line breaks a rule that the corpus does not reach, so a live kube-apiserver is the judge.
 func TestInteropInvalidSpecsGetKubernetesFields(t *testing.T) {
 	peer, farpod := startPeer(t), startFarpod(t, nil, "--runtime", "none")
-	counts := map[string]int{}
-	for line := range strings.Lines(string(must(os.ReadFile(repoFile("testdata/interop/specs.txt"))))) {
-		if strings.HasPrefix(line, "#") {
-			continue
+	const template = "template: {spec: {restartPolicy: Never, containers: [{name: c, image: x}]}}"
+	for _, kind := range []struct{ lines, path, spec string }{
+		{"specs.txt", "/api/v1/namespaces/default/pods", "containers: [{name: c, image: x, %s}], %s"},
+		{"job-specs.txt", "/apis/batch/v1/namespaces/default/jobs", "template: {%[2]s}, %[1]s"},
+		{"cronjob-specs.txt", "/apis/batch/v1/namespaces/default/cronjobs", "jobTemplate: {spec: {" + template + ", %[2]s}}, %[1]s"},
+	} {
+		counts := map[string]int{}
+		for line := range strings.Lines(string(must(os.ReadFile(repoFile("testdata/interop/" + kind.lines))))) {
+			if strings.HasPrefix(line, "#") {
+				continue
+			}
+			first, second, _ := strings.Cut(strings.TrimSpace(line), "|")
+			if kind.lines == "job-specs.txt" && second == "" {
+				second = strings.TrimSuffix(strings.TrimPrefix(template, "template: {"), "}")
+			}
+			file := filepath.Join(t.TempDir(), "object.yaml")
+			check(t, os.WriteFile(file, fmt.Appendf(nil, "{metadata: {name: p}, spec: {"+kind.spec+"}}", first, second), 0o600))
+			counts[judge(t, line, dryRun(peer, kind.path, "Warn", file), dryRun(farpod, kind.path, "Warn", file))]++
 		}
-		container, spec, _ := strings.Cut(strings.TrimSpace(line), "|")
-		file := filepath.Join(t.TempDir(), "pod.yaml")
-		check(t, os.WriteFile(file, []byte("{metadata: {name: p}, spec: {containers: [{name: c, image: x, "+container+"}], "+spec+"}}"), 0o600))
-		const path = "/api/v1/namespaces/default/pods"
-		counts[judge(t, line, dryRun(peer, path, "Warn", file), dryRun(farpod, path, "Warn", file))]++
+		t.Log(kind.lines, counts)
 	}
-	t.Log(counts)
 }
 
 func TestInteropPublicTaskEventsDecode(t *testing.T) {

@@ -89,6 +89,10 @@ func TestInteropKubectlRunsPods(t *testing.T) {
 		{"kubectl run i --rm -i --restart Never --image x --command -- sh -c 'sleep 1; echo from logs'", 0, []string{"from logs", "deleted"}},
 		{"kubectl run e --rm -i --restart Never --image x --command -- sh -c 'exit 3'", 3, []string{"terminated (Error)"}},
 		{"kubectl run c --image x --command -- false; until kubectl get pod c | grep CrashLoopBackOff; do sleep 0.1; done", 0, []string{"0/1"}},
+		{"kubectl create job j --image x -- echo from a job; kubectl wait --for=condition=complete job/j; kubectl logs job/j", 0, []string{"condition met", "from a job"}},
+		{"kubectl get jobs -o wide; kubectl describe job j", 0, []string{"Complete   1/1", "1 Succeeded", "Created pod: j-", "Job completed"}},
+		{"kubectl create cronjob c --image x --schedule @yearly -- echo by hand; kubectl create job h --from=cronjob/c; kubectl wait --for=condition=complete job/h; kubectl logs job/h", 0, []string{"by hand"}},
+		{"kubectl delete --cascade=foreground job/j cronjob/c; kubectl get jobs,pods -l job-name", 0, []string{"No resources found"}},
 		{"kubectl delete pods --all; kubectl get pods", 0, []string{`"s" deleted`, "No resources found"}},
 	} {
 		farpod.Run("", "sh", "-c", step.command).Expect(t, step.code, step.texts...)

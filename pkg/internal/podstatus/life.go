@@ -188,7 +188,7 @@ func (l *Life) Conclude(pod *corev1.Pod) (relaunchAt time.Time) {
 	}
 	forced := end.Reason != "" && !end.Disrupted
 	if never || deleted || forced || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure && end.Phase == corev1.PodSucceeded {
-		l.End, end.Interrupted = end, task.StoppedReason == StopDeleted || deleted && (notStarted || !never && end.Phase == corev1.PodFailed)
+		l.End, end.Interrupted = end, task.StoppedReason == StopDeleted || deleted && (undecided || !never && end.Phase == corev1.PodFailed)
 		return time.Time{}
 	}
 

@@ -1,1 +1,2 @@
 greeting: hello
+hookExit: 0
