@@ -78,8 +78,11 @@ func TestRunFollowsAJob(t *testing.T) {
 	runLocally(t, job("backoffLimit: 0", "echo why; exit 3")).Expect(t, 1, "why\n", "exit code 3", "1 failed: Job has reached the specified backoff limit")
 	runLocally(t, job("ttlSecondsAfterFinished: 0", "true")).Expect(t, 0, "job/j Complete")
 	runLocally(t, job("activeDeadlineSeconds: 1", "sleep 100")).Expect(t, 1, "longer than specified deadline")
+	runLocally(t, job("activeDeadlineSeconds: 1, parallelism: 2", "sleep 100")).Expect(t, 1, "2 of its pods were deleted before their output")
 
 	stack := stacktest.Start(t, t.TempDir(), nil, "--runtime", "process")
+	slowInit := strings.Replace(job("parallelism: 2", "true"), "containers:", "initContainers: [{name: i, image: x, command: [sleep, '4']}], containers:", 1)
+	stack.Run(slowInit, stacktest.Binary, "run", "--rm", "--start-timeout", "3s", "-").Expect(t, 0, "job/j Complete")
 	stack.Run(job("completions: 2", "true"), stacktest.Binary, "run", "--rm", "-").Expect(t, 0, "job/j deleted")
 	stack.Run(job("suspend: true", "true"), stacktest.Binary, "run", "--start-timeout", "1s", "-").Expect(t, 1, "did not start within 1s: Suspended", "job/j deleted")
 	expectNoPods(stack)

@@ -42,6 +42,9 @@ func (f Follower) FollowJob(ctx context.Context, created *batchv1.Job) (int, err
 				return 0, err
 			}
 		}
+		if unseen := int(status.Succeeded+status.Failed) - len(printed); result != nil && unseen > 0 {
+			fmt.Fprintf(f.Progress, "job/%s: %d of its pods were deleted before their output could be shown\n", job.Name, unseen)
+		}
 		switch {
 		case result != nil && result.Type == batchv1.JobComplete:
 			fmt.Fprintf(f.Progress, "job/%s %s\n", job.Name, shown)
@@ -52,7 +55,15 @@ func (f Follower) FollowJob(ctx context.Context, created *batchv1.Job) (int, err
 		case status.Succeeded+status.Failed+ptr.Deref(status.Ready, 0) > 0, len(printed) > 0:
 			f.StartTimeout = 0
 		case f.StartTimeout > 0 && time.Since(began) > f.StartTimeout:
-			return 0, fmt.Errorf("job/%s %w within %s: %s", job.Name, ErrNotStarted, f.StartTimeout, shown)
+			// A Job's status does not tell of pods that run but are not ready.
+			pods, err := f.listPods(ctx, job)
+			if err != nil {
+				return 0, err
+			}
+			if !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return len(runs(&pod)) > 0 }) {
+				return 0, fmt.Errorf("job/%s %w within %s: %s", job.Name, ErrNotStarted, f.StartTimeout, shown)
+			}
+			f.StartTimeout = 0
 		}
 		if err := pause(ctx, idle); err != nil {
 			return 0, err
@@ -95,19 +106,28 @@ func (f Follower) lastVersion(ctx context.Context, seen *batchv1.Job) (*batchv1.
 	return nil, ErrGone
 }
 
-func (f Follower) printPods(ctx context.Context, job *batchv1.Job, printed map[types.UID]bool) error {
+// listPods gives a Job's pods, oldest first.
+func (f Follower) listPods(ctx context.Context, job *batchv1.Job) ([]corev1.Pod, error) {
 	pods, selection := f.Client.Pods(job.Namespace), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(job.Spec.Selector)}
 	list, err := pods.List(ctx, selection)
 	for failures := 0; err != nil; failures++ {
 		if !retry(ctx, err, failures) {
-			return fmt.Errorf("listing the pods of job/%s: %w", job.Name, err)
+			return nil, fmt.Errorf("listing the pods of job/%s: %w", job.Name, err)
 		}
 		list, err = pods.List(ctx, selection)
 	}
 	slices.SortStableFunc(list.Items, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, job) }), nil
+}
+
+func (f Follower) printPods(ctx context.Context, job *batchv1.Job, printed map[types.UID]bool) error {
+	pods, err := f.listPods(ctx, job)
+	if err != nil {
+		return err
+	}
 	serial := min(*job.Spec.Parallelism, ptr.Deref(job.Spec.Completions, *job.Spec.Parallelism)) <= 1
-	for _, pod := range list.Items {
-		if printed[pod.UID] || !metav1.IsControlledBy(&pod, job) || !serial && !podstatus.Final(pod.Status.Phase) {
+	for _, pod := range pods {
+		if printed[pod.UID] || !serial && !podstatus.Final(pod.Status.Phase) {
 			continue
 		}
 		printed[pod.UID] = true

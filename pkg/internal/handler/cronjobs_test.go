@@ -8,6 +8,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
@@ -148,6 +149,41 @@ func TestABadScheduleOrZoneIsNamed(t *testing.T) {
 			_, err := w.cronJobs.Create(w.Context(), newCronJob("c", spec, ""), metav1.CreateOptions{})
 			equal(w, spec+" is invalid", apierrors.IsInvalid(err), true)
 			w.contains(spec, fmt.Sprint(err), want)
+		}
+	})
+}
+
+func TestAMissedTimeIsToldOnceAndLeavesTheSweep(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.createCronJob("schedule: '0 3 * * *', startingDeadlineSeconds: 10", "")
+		idle := func() int {
+			w.live(170) // Until the event has expired and the logs are compacted.
+			before := w.db.Counts().Reads
+			w.sweep()
+			return w.db.Counts().Reads - before
+		}
+		// A resource that has never been written costs a sweep less.
+		must(w.core.Events("default").Create(w.Context(), &corev1.Event{
+			ObjectMeta: metav1.ObjectMeta{Name: "earlier"}, InvolvedObject: corev1.ObjectReference{Namespace: "default"},
+		}, metav1.CreateOptions{}))
+		before := idle()
+		w.pass(20 * time.Minute)
+		w.live(5)
+		events := must(w.core.Events("default").List(w.Context(), metav1.ListOptions{})).Items
+		equal(w, "events", fmt.Sprint(len(events), events[0].Reason, events[0].Count), "1MissSchedule1")
+		equal(w, "reads of a sweep", idle(), before)
+		w.pass(20*time.Hour + 50*time.Minute)
+		w.live(6)
+		equal(w, "Jobs", w.jobTimes(), "03:00")
+	})
+}
+
+func TestAFrequentCronJobForgetsJobsThatHaveGone(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.createCronJob("schedule: '*/5 * * * *', jobTemplate: {spec: {ttlSecondsAfterFinished: 0}}", "")
+		w.live(120)
+		if kept := w.db.Len("owner#CronJob"); kept > 10 {
+			w.Errorf("%d items are kept for 24 Jobs that have gone", kept)
 		}
 	})
 }

@@ -122,3 +122,42 @@ func TestDeletingANamespaceEndsItsJobs(t *testing.T) {
 		w.expectTasks(5, 0)
 	})
 }
+
+func TestAForegroundDeleteWaitsAtEveryLevelButNotInACycle(t *testing.T) {
+	for cycle, want := range map[bool]string{false: "configmap! configmap^! configmap^!", true: "configmap^!"} {
+		simulate(t, func(w *world) {
+			maps := w.core.ConfigMaps("default")
+			blocking := func(owner *corev1.ConfigMap) metav1.OwnerReference {
+				return *metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap"))
+			}
+			a := must(maps.Create(w.Context(), &corev1.ConfigMap{ObjectMeta: ownedBy("a")}, metav1.CreateOptions{}))
+			b := must(maps.Create(w.Context(), &corev1.ConfigMap{ObjectMeta: ownedBy("b", blocking(a))}, metav1.CreateOptions{}))
+			c := &corev1.ConfigMap{ObjectMeta: ownedBy("c", blocking(b))}
+			c.Finalizers = []string{"example.com/hold"}
+			if c = must(maps.Create(w.Context(), c, metav1.CreateOptions{})); cycle {
+				a.OwnerReferences = append(a.OwnerReferences, blocking(c))
+				must(maps.Update(w.Context(), a, metav1.UpdateOptions{}))
+			}
+			w.check(maps.Delete(w.Context(), "a", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)}))
+			w.live(2)
+			equal(w, "while c is held", w.census(), want)
+			must(maps.Patch(w.Context(), "c", types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}))
+			w.live(3)
+			equal(w, "at last", w.census(), "")
+		})
+	}
+}
+
+func TestAHeldJobKeepsATrueStatus(t *testing.T) {
+	simulate(t, func(w *world) {
+		job := newJob("j", "completions: 2", "sleep:30s")
+		job.Finalizers = []string{"example.com/hold"}
+		w.createJob(job)
+		w.pass(10 * time.Second)
+		w.check(w.jobs.Delete(w.Context(), "j", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))
+		w.live(3)
+		status := must(w.jobs.Get(w.Context(), "j", metav1.GetOptions{})).Status
+		equal(w, "active, ready and succeeded", fmt.Sprint(status.Active, *status.Ready, status.Succeeded), "0 0 1")
+		w.expectTasks(1, 0)
+	})
+}

@@ -138,8 +138,7 @@ func (s *sync) claim(ctx context.Context, due time.Time) error {
 	spec, ref := &s.cron.Spec, s.reference(due)
 	switch late := s.Now().Sub(due); {
 	case spec.StartingDeadlineSeconds != nil && late > jobspec.Seconds(*spec.StartingDeadlineSeconds):
-		s.tell(ctx, corev1.EventTypeWarning, "MissSchedule", "Missed scheduled time to start a job: "+due.UTC().Format(time.RFC1123Z))
-		return nil
+		return s.miss(ctx, due)
 	case slices.Contains(s.status.Active, ref): // @every can name a minute twice.
 		s.status.LastScheduleTime = &metav1.Time{Time: due}
 		return nil
@@ -162,6 +161,21 @@ func (s *sync) claim(ctx context.Context, due time.Time) error {
 	active, err := s.create(ctx, due)
 	if err == nil && !active {
 		s.status.Active = slices.Clone(s.status.Active[:len(s.status.Active)-1])
+	}
+	return err
+}
+
+// miss notes a time that came too late, once. The note takes the CronJob out of the sweep until its next.
+func (s *sync) miss(ctx context.Context, due time.Time) error {
+	if !due.After(cronregistry.Missed(s.cron)) {
+		return nil
+	}
+	next := s.cron.DeepCopy()
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, cronregistry.MissedAnnotation, due.UTC().Format(time.RFC3339))
+	err := s.store(ctx, next)
+	if err == nil {
+		s.claimed = true
+		s.tell(ctx, corev1.EventTypeWarning, "MissSchedule", "Missed scheduled time to start a job: "+due.UTC().Format(time.RFC1123Z))
 	}
 	return err
 }
@@ -201,7 +215,10 @@ func (s *sync) publish(ctx context.Context) error {
 	if equality.Semantic.DeepEqual(s.status, s.cron.Status) {
 		return nil
 	}
-	next := s.cron.DeepCopy()
+	return s.store(ctx, s.cron.DeepCopy())
+}
+
+func (s *sync) store(ctx context.Context, next *batchv1.CronJob) error {
 	next.Status = s.status
 	stored, err := s.CronJobs.Report(ctx, next)
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {

@@ -26,6 +26,10 @@ func (s *sync) trimHistory(ctx context.Context) error {
 			continue
 		}
 		job, err := s.Jobs.Find(ctx, link.Namespace, link.Name, link.UID)
+		// The collector prunes only a quiet owner's links, and a frequent schedule is never quiet.
+		if err == nil && job == nil && s.Now().Sub(link.At) > ownership.Settle {
+			err = s.Owners.Unlink(ctx, self, link.UID)
+		}
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -67,8 +68,14 @@ func (s *sync) pass(ctx context.Context) (again time.Time, err error) {
 		return again, err
 	}
 	switch l := &s.stored.Value; {
-	case s.job == nil || s.job.DeletionTimestamp != nil:
+	case s.job == nil, s.job.DeletionTimestamp != nil && (len(l.Slots) == 0 && s.job.Status.Active == 0 || !l.ClosedAt.IsZero()):
 		return again, errors.Join(s.release(ctx), s.close(ctx))
+	case s.job.DeletionTimestamp != nil: // While a finalizer holds it, its pods are still counted, but none is made or deleted.
+		t := &turn{ledger: l, job: s.job}
+		if _, _, err = s.takeTurn(ctx, t); err != nil {
+			return again, err
+		}
+		return again, errors.Join(s.release(ctx), s.publish(ctx, t))
 	case jobspec.Result(s.job) != nil:
 		return s.retire(ctx)
 	case !l.ClosedAt.IsZero() && !l.finished(): // It was deleted, and a stalled call has created it again.
@@ -107,7 +114,11 @@ func (s *sync) takeTurn(ctx context.Context, t *turn) (reserved []string, again 
 	if s.holdsPod() {
 		t.observe(s.pod, s.interrupted)
 	}
-	reserved, again = t.decide()
+	if s.job.DeletionTimestamp == nil {
+		reserved, again = t.decide()
+	} else {
+		maps.DeleteFunc(t.Slots, func(_ string, held slot) bool { return held.ReservedAt != 0 && t.now.After(held.takeOverAt()) })
+	}
 	if after, _ := json.Marshal(t.ledger); !bytes.Equal(before, after) {
 		if err := s.stored.Save(ctx, s.DB, t.due()); err != nil {
 			return nil, again, err
@@ -132,12 +143,11 @@ func (s *sync) holdsPod() bool {
 
 // release lets go of the pod that is reporting, unless the Job still counts on it.
 func (s *sync) release(ctx context.Context) error {
-	managed := s.job != nil && s.job.DeletionTimestamp == nil
-	if s.pod == nil || managed && s.holdsPod() {
+	if s.pod == nil || s.job != nil && s.holdsPod() {
 		return nil
 	}
 	// A slot is stored before its pod, so this one was made by a stalled call after its slot had gone.
-	if managed && !podregistry.Over(s.pod) && s.pod.DeletionTimestamp == nil {
+	if s.job != nil && s.job.DeletionTimestamp == nil && !podregistry.Over(s.pod) && s.pod.DeletionTimestamp == nil {
 		if _, err := s.evict(ctx, s.pod); err != nil {
 			return err
 		}

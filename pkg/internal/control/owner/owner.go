@@ -152,18 +152,48 @@ func (c *Collector) visit(ctx context.Context, owner ownership.Ref, link ownersh
 		})
 	case dependent.GetDeletionTimestamp() != nil:
 		return fate == collected, fate == awaited && blocksOwner(dependent, owner), nil
+	case fate == collected:
+		err = kind.Remove(ctx, dependent, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 	default:
-		policy := metav1.DeletePropagationBackground
-		if fate == awaited && link.Kind == "Job" { // So that a CronJob waits for its Jobs' pods too.
-			policy = metav1.DeletePropagationForeground
-		}
-		blocks = fate == awaited && blocksOwner(dependent, owner)
-		err = kind.Remove(ctx, dependent, metav1.DeleteOptions{PropagationPolicy: &policy})
+		blocks, err = c.removeInForeground(ctx, link.Ref, dependent)
+		blocks = blocks && blocksOwner(dependent, owner)
 	}
 	if link.Kind == "Pod" && err == nil { // Its task is to be stopped, or its Job's finalizer removed.
 		c.WakeUps.Schedule(ctx, wakeup.KeyOf(wakeup.Pod, dependent), c.Index.Now())
 	}
 	return !blocks, blocks, err
+}
+
+// removeInForeground deletes a dependent whose owner waits, so that it waits in turn for its own. If one of
+// those is already waiting they may form a cycle, which Kubernetes breaks by having this one block nobody.
+func (c *Collector) removeInForeground(ctx context.Context, ref ownership.Ref, dependent metav1.Object) (mayBlock bool, err error) {
+	links, err := c.Index.Links(ctx, ref)
+	if err != nil {
+		return false, err
+	}
+	var cycle atomic.Bool
+	err = parallel.Each(links, func(link ownership.Link) error {
+		below, err := c.find(ctx, link.Ref)
+		if below != nil && fateOf(below) == awaited && blocksOwner(below, ref) {
+			cycle.Store(true)
+		}
+		return err
+	})
+	kind, policy := c.Kinds[ref.Kind], metav1.DeletePropagationBackground
+	if err == nil && cycle.Load() {
+		err = kind.Amend(ctx, dependent, func(latest metav1.Object) {
+			for i := range latest.GetOwnerReferences() {
+				latest.GetOwnerReferences()[i].BlockOwnerDeletion = new(false)
+			}
+		})
+	}
+	if len(links) > 0 || ref.Kind == "Job" { // A Job's first pods may be on their way.
+		policy = metav1.DeletePropagationForeground
+	}
+	if err == nil {
+		err = kind.Remove(ctx, dependent, metav1.DeleteOptions{PropagationPolicy: &policy})
+	}
+	return !cycle.Load(), err
 }
 
 // hasOwner reports whether any owner keeps the dependent.

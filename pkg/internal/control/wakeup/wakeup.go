@@ -35,6 +35,8 @@ type Key struct {
 	Namespace string    `json:"namespace,omitempty"`
 	Name      string    `json:"name"`
 	UID       types.UID `json:"uid,omitempty"`
+	// At is the time that a wake-up was sent for.
+	At time.Time `json:"at,omitzero"`
 }
 
 // KeyOf names an object of a kind.
@@ -53,7 +55,8 @@ type Queue struct {
 // Continue is Schedule at the end of a sync. One that was itself woken and changed nothing does
 // not lead, and sends no other: otherwise each sweep's wake-up would start a chain of its own.
 func (q Queue) Continue(ctx context.Context, key Key, at time.Time, leads bool) {
-	if leads || at.Sub(q.Now()) < time.Second { // A clock that is a little behind makes a wake-up seem early.
+	early := !at.After(key.At) // Our clock is behind its sender's.
+	if leads || early || at.Sub(q.Now()) < time.Second {
 		q.Schedule(ctx, key, at)
 	}
 }
@@ -67,7 +70,8 @@ func (q Queue) Schedule(ctx context.Context, key Key, at time.Time) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	body, _ := json.Marshal(key) // Strings always encode.
+	key.At = at
+	body, _ := json.Marshal(key) // Strings and the present always encode.
 	_, err := q.Client.SendMessage(ctx, &sqs.SendMessageInput{
 		QueueUrl: &q.URL, MessageBody: aws.String(string(body)), DelaySeconds: int32(math.Ceil(max(wait.Seconds(), 0))),
 	})

@@ -2,6 +2,7 @@
 package cronjob
 
 import (
+	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -40,10 +41,20 @@ func New(db kv.Backend, owners *ownership.Index, deployment config.Deployment) *
 	})}
 }
 
+// MissedAnnotation holds the last time that was not served by its starting deadline. The status has no field for it.
+const MissedAnnotation = "farpod.io/last-missed-time"
+
+// Missed reads MissedAnnotation. Without one that can be read, it is zero.
+func Missed(cron *batchv1.CronJob) time.Time {
+	at, _ := time.Parse(time.RFC3339, cron.Annotations[MissedAnnotation])
+	return at
+}
+
 // dueAt keeps a CronJob out of the sweep until its next time is near.
 func dueAt(cron *batchv1.CronJob) (next time.Time) {
 	if schedule, err := jobspec.ScheduleOf(&cron.Spec); err == nil && !*cron.Spec.Suspend && cron.DeletionTimestamp == nil {
-		_, next = schedule.Around(jobspec.Since(cron), jobspec.Since(cron))
+		since := jobspec.Since(cron)
+		_, next = schedule.Around(since, slices.MaxFunc([]time.Time{since, Missed(cron)}, time.Time.Compare))
 	}
 	return next
 }
