@@ -18,7 +18,8 @@ unexport AWS_PROFILE AWS_SESSION_TOKEN
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
 
-build: ## Build bin/farpod (needs Go)
+build: ## Build bin/farpod and bin/farpod-agent (needs Go)
+	CGO_ENABLED=0 GOOS=linux go build -trimpath -ldflags='-s -w' -o bin/farpod-agent ./cmd/farpod-agent
 	go build -o bin/farpod ./cmd/farpod
 
 demo: build ## Run an example pod on a throwaway embedded stack (needs Go)
@@ -48,8 +49,8 @@ generate: ## Rebuild the OpenAPI documents, docs/pod-spec.md the golden files an
 	pkg/internal/api/openapi/generate/run
 	go test ./pkg/internal/podspec ./pkg/internal/translate ./pkg/internal/handler -update
 
-bench: ## Measure the start-up time and idle memory of farpod local
-	go test -run '^$$' -bench . -benchtime 20x ./pkg/cli
+bench: ## Measure the start-up time and memory of farpod local and of the agent
+	go test -run '^$$' -bench . -benchtime 20x -p 1 ./pkg/cli ./pkg/agent
 
 fuzz: ## Fuzz each reader of outside input for 20 seconds
 	go test -run '^$$' -fuzz FuzzSplit -fuzztime 20s ./pkg/internal/manifest

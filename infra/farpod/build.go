@@ -8,19 +8,25 @@ import (
 	"path/filepath"
 )
 
-var functions = []string{"launch", "record", "reconcile"}
-
-// Build compiles the functions into dir with the go command. It is
-// reproducible, so that a deploy replaces only the functions that changed.
+// Build compiles the functions and the agent into dir with the go command. It is
+// reproducible, so that a deploy replaces only what has changed.
 func Build(dir string, progress io.Writer) error {
-	for _, function := range functions {
-		fmt.Fprintf(progress, "building %s for arm64\n", function)
+	for _, program := range []struct{ source, architecture, output string }{
+		{"functions/launch", "arm64", "launch/bootstrap"},
+		{"functions/record", "arm64", "record/bootstrap"},
+		{"functions/reconcile", "arm64", "reconcile/bootstrap"},
+		{"functions/publish", "arm64", "publish/bootstrap"},
+		{"cmd/farpod-agent", "arm64", "publish/agent-arm64"},
+		{"cmd/farpod-agent", "amd64", "publish/agent-amd64"},
+	} {
+		name := filepath.Base(program.source)
+		fmt.Fprintf(progress, "building %s for %s\n", name, program.architecture)
 		cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-tags=lambda.norpc", "-ldflags=-s -w",
-			"-o", filepath.Join(dir, function, "bootstrap"), "github.com/farpod/farpod/functions/"+function)
-		cmd.Env = append(os.Environ(), "GOOS=linux", "GOARCH=arm64", "CGO_ENABLED=0")
+			"-o", filepath.Join(dir, program.output), "github.com/farpod/farpod/"+program.source)
+		cmd.Env = append(os.Environ(), "GOOS=linux", "GOARCH="+program.architecture, "CGO_ENABLED=0")
 		cmd.Stdout, cmd.Stderr = progress, progress
 		if err := cmd.Run(); err != nil {
-			return fmt.Errorf("building %s: %w", function, err)
+			return fmt.Errorf("building %s: %w", name, err)
 		}
 	}
 	return nil

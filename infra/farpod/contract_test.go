@@ -28,6 +28,7 @@ type policy struct {
 
 // implied are the permissions that no SDK call is named after.
 var implied = map[string]string{
+	"registry":  "ecr:BatchGetImage ecr:GetDownloadUrlForLayer", // What its HTTP API needs of whoever signed in.
 	"*":         "iam:PassRole ecs:TagResource secretsmanager:TagResource logs:CreateLogStream logs:PutLogEvents",
 	"Reconcile": "sqs:ReceiveMessage sqs:DeleteMessage sqs:ChangeMessageVisibility sqs:GetQueueAttributes sqs:GetQueueUrl",
 }
@@ -42,6 +43,9 @@ func TestEachRoleAllowsWhatItsFunctionCallsAndNothingElse(t *testing.T) {
 			for line := range strings.Lines(calls) {
 				switch action, ours := strings.CutPrefix(strings.TrimSpace(line), strings.ToLower(function)+" "); {
 				case !ours, action == "ecs:ListClusters" && !slices.Contains(settings.WatchClusters, config.AllClusters):
+				case !settings.Supervision && (action == "ecr:GetAuthorizationToken" || action == "secretsmanager:GetSecretValue"):
+				case action == "ecr:GetAuthorizationToken":
+					want = append(append(want, action), strings.Fields(implied["registry"])...)
 				case action == "dynamodb:TransactWriteItems":
 					want = append(want, "dynamodb:PutItem")
 				default:
@@ -150,6 +154,18 @@ func TestAlarmsReadMetricsThatTheFunctionsWrite(t *testing.T) {
 			if !regexp.MustCompile(constant + ` += "` + value + `"`).MatchString(source) {
 				t.Errorf("%s reads %s, which the functions do not write", id, value)
 			}
+		}
+	}
+}
+
+func TestFunctionsAreToldOfThePublishedAgent(t *testing.T) {
+	for variant, want := range map[string]text{"default": "AgentImage.Image", "everything": "registry.example.com/farpod-agent:1", "existing-vpc": ""} {
+		in := synth(t, variants()[variant])
+		got := properties[struct {
+			Environment struct{ Variables map[string]text }
+		}](t, in, "Lambda::Function", "Record").Environment.Variables
+		if _, published := in.Resources["AgentImage"]; got["FARPOD_AGENT_IMAGE"] != want || published != (variant == "default") {
+			t.Errorf("%s: got %q; published: %v", variant, got["FARPOD_AGENT_IMAGE"], published)
 		}
 	}
 }

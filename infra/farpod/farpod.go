@@ -102,8 +102,10 @@ func build(scope constructs.Construct, id string, props Props) (*builder, error)
 	b.addState()
 	b.addCompute()
 	b.addRoles()
-	b.addFunctions()
 	b.addGateway()
+	b.addAgent()
+	b.addFunctions()
+	b.addRoutes()
 	b.addMonitoring()
 	for key, value := range props.Settings.Tags {
 		awscdk.Tags_Of(b.scope).Add(&key, &value, &awscdk.TagProps{ExcludeResourceTypes: jsii.Strings("AWS::CloudWatch::Dashboard")}) // cfn-lint's schema has no tags for one.

@@ -25,12 +25,13 @@ func TestTemplate(t *testing.T) {
 		count     int
 		fragments []string
 	}{
-		{"Lambda::Function", 3, []string{`"Runtime":"provided.al2023"`, `["arm64"]`, `"Handler":"bootstrap"`, `\"name\":\"batch\"`, `"FARPOD_TABLE":{"Ref"`}},
+		{"Lambda::Function", 4, []string{`"Runtime":"provided.al2023"`, `["arm64"]`, `"Handler":"bootstrap"`}},
+		{"ECR::Repository", 1, []string{`"IMMUTABLE"`, `"EmptyOnDelete":true`}},
 		{"ApiGateway::RestApi", 1, []string{`["REGIONAL"]`, `"BinaryMediaTypes":["*/*"]`}},
 		{"ApiGateway::Method", 2, []string{`"AWS_PROXY"`, `"ResponseTransferMode":"STREAM"`, `"TimeoutInMillis":900000`, "/response-streaming-invocations"}},
 		{"DynamoDB::Table", 1, []string{`"PAY_PER_REQUEST"`, `"IndexName":"due"`, `"pk"`, `"sk"`, `"dq"`, `"dt"`, `"PointInTimeRecoveryEnabled":true`, `"Value":"data"`}},
 		{"ECS::Cluster", 1, []string{`"ClusterName":"batch"`}},
-		{"Logs::LogGroup", 4, []string{`"RetentionInDays":7`}},
+		{"Logs::LogGroup", 5, []string{`"RetentionInDays":7`}},
 		{"Events::Rule", 2, nil},
 		{"SQS::Queue", 3, []string{`"SqsManagedSseEnabled":true`}},
 		{"ApiGateway::Stage", 1, []string{`"ThrottlingRateLimit":100`, `"ThrottlingBurstLimit":200`}},
@@ -59,7 +60,7 @@ func TestTemplate(t *testing.T) {
 		case r.Type == "AWS::Events::Rule":
 			expectFragments(t, id, r, `["ECSTaskStateChange"]`, `"clusterArn"`, `{"Ref":"Cluster`, ":cluster/theirs", `["Record`, `"DeadLetterConfig":{"Arn":{"Fn::GetAtt":["RuleDeadLetters`)
 		case r.Type == "AWS::Lambda::Function" && strings.HasPrefix(id, "Record"):
-			expectFragments(t, id, r, `"DeadLetterConfig":{"TargetArn":{"Fn::GetAtt":["RecordDeadLetters`)
+			expectFragments(t, id, r, `"DeadLetterConfig":{"TargetArn":{"Fn::GetAtt":["RecordDeadLetters`, `\"name\":\"batch\"`, `"FARPOD_TABLE":{"Ref"`)
 		case r.Type == "AWS::Lambda::Function" && strings.HasPrefix(id, "Reconcile"):
 			expectFragments(t, id, r, `"RecursiveLoop":"Allow"`)
 		}

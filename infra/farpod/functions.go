@@ -67,12 +67,19 @@ func (b *builder) watchedClustersPattern() *map[string]any {
 	return &map[string]any{"clusterArn": arns}
 }
 
+// function is one of the three that call Sync.
 func (b *builder) function(id string, props awslambda.FunctionProps) awslambda.Function {
 	env := map[string]*string{}
 	for name, value := range b.deployment.Environment() {
 		env[name] = &value
 	}
 	props.Environment = &env
+	function := b.lambda(id, props)
+	b.allowSync(function.Role())
+	return function
+}
+
+func (b *builder) lambda(id string, props awslambda.FunctionProps) awslambda.Function {
 	props.Code = awslambda.Code_FromAsset(new(filepath.Join(b.CodeDir, strings.ToLower(id))), nil)
 	props.Runtime, props.Architecture, props.Handler = awslambda.Runtime_PROVIDED_AL2023(), awslambda.Architecture_ARM_64(), new("bootstrap")
 	props.MemorySize = jsii.Number(memoryMiB)
@@ -80,6 +87,5 @@ func (b *builder) function(id string, props awslambda.FunctionProps) awslambda.F
 	props.LogGroup = logs
 	props.Role = awsiam.NewRole(b.scope, new(id+"Role"), &awsiam.RoleProps{AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil)})
 	logs.GrantWrite(props.Role)
-	b.allowSync(props.Role)
 	return awslambda.NewFunction(b.scope, &id, &props)
 }

@@ -3,7 +3,6 @@ package farpod
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigateway"
 	"github.com/aws/jsii-runtime-go"
@@ -12,27 +11,31 @@ import (
 const stage = "k8s"
 
 func (b *builder) addGateway() {
-	// Every method streams: a list and a watch share their path.
-	integration := awsapigateway.NewLambdaIntegration(b.launch, &awsapigateway.LambdaIntegrationOptions{
-		ResponseTransferMode: awsapigateway.ResponseTransferMode_STREAM,
-		Timeout:              seconds(launchSeconds),
-		AllowTestInvoke:      new(false),
-	})
 	b.api = awsapigateway.NewRestApi(b.scope, new("Api"), &awsapigateway.RestApiProps{
 		RestApiName: &b.Settings.Name,
 		// An edge endpoint would cut a stream after 30 seconds of silence.
 		EndpointTypes: &[]awsapigateway.EndpointType{awsapigateway.EndpointType_REGIONAL},
 		// Otherwise protobuf and UTF-16 bodies are decoded as UTF-8 on the way.
-		BinaryMediaTypes:   jsii.Strings("*/*"),
-		DefaultIntegration: integration,
+		BinaryMediaTypes: jsii.Strings("*/*"),
 		DeployOptions: &awsapigateway.StageOptions{
 			StageName:           new(stage),
 			ThrottlingRateLimit: jsii.Number(b.Settings.RequestsPerSecond), ThrottlingBurstLimit: jsii.Number(2 * b.Settings.RequestsPerSecond),
 		},
 		CloudWatchRole: new(false),
 	})
-	b.api.Root().AddProxy(nil)
 	b.addStatusResponses()
+}
+
+// addRoutes comes after the functions, which are told the gateway's address.
+func (b *builder) addRoutes() {
+	// Every method streams: a list and a watch share their path.
+	integration := awsapigateway.NewLambdaIntegration(b.launch, &awsapigateway.LambdaIntegrationOptions{
+		ResponseTransferMode: awsapigateway.ResponseTransferMode_STREAM,
+		Timeout:              seconds(launchSeconds),
+		AllowTestInvoke:      new(false),
+	})
+	// The root gets the method too.
+	b.api.Root().AddProxy(&awsapigateway.ProxyResourceOptions{AnyMethod: new(false)}).AddMethod(new("ANY"), integration, nil)
 
 	const (
 		ownAuthentication = "The function checks each bearer token and authorizes each request. Kubernetes clients cannot sign for IAM or sign in to Cognito."
@@ -46,7 +49,10 @@ func (b *builder) addGateway() {
 	excuse(b.api, "APIG3", "A web ACL bills by the month while idle, and its common rules refuse manifests that hold shell commands. The stage is throttled.")
 }
 
-func (b *builder) server() *string { return new(strings.TrimSuffix(*b.api.Url(), "/")) }
+// server does not refer to the stage, which depends on the functions.
+func (b *builder) server() *string {
+	return new(fmt.Sprintf("https://%s.execute-api.%s.%s/%s", *b.api.RestApiId(), *b.stack.Region(), *b.stack.UrlSuffix(), stage))
+}
 
 // addStatusResponses makes the gateway's own errors ones that clients can read. A template
 // has no variable for the status code, so each kind of error has a fixed one.

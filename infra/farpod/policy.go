@@ -27,11 +27,7 @@ func (b *builder) addRoles() {
 	execution := awsiam.NewRole(b.scope, new("ExecutionRole"), &awsiam.RoleProps{AssumedBy: tasks})
 	b.podLogs.GrantWrite(execution)
 	allow(execution, "ecr:GetAuthorizationToken ecr:BatchCheckLayerAvailability ecr:BatchGetImage ecr:GetDownloadUrlForLayer", nil, new("*"))
-	logins := []string{*b.copiedLogins()}
-	for _, secret := range b.Settings.PullSecrets {
-		logins = append(logins, secret.ARN)
-	}
-	allow(execution, "secretsmanager:GetSecretValue", nil, distinct(logins)...)
+	allow(execution, "secretsmanager:GetSecretValue", nil, b.logins()...)
 	excuseWildcards(execution, "A pod may name any image in ECR, and signing in there takes no resource.", `^Resource::\*$`)
 	excuseWildcards(execution, madeAtRunTime, `:secret:farpod\/.*\/pull\/\*$`)
 
@@ -59,10 +55,14 @@ func (b *builder) allowSync(role awsiam.IRole) {
 	allow(role, "ecs:ListTasks", inCluster, new("*"))
 	allow(role, "iam:PassRole", condition("StringEquals", "iam:PassedToService", new(tasksPrincipal)), distinct(passable)...)
 	allow(role, "secretsmanager:CreateSecret secretsmanager:DescribeSecret secretsmanager:TagResource", nil, b.copiedLogins())
+	if b.Settings.Supervision { // To read an image's entry point.
+		allow(role, "secretsmanager:GetSecretValue", nil, b.logins()...)
+		allow(role, "ecr:GetAuthorizationToken ecr:BatchGetImage ecr:GetDownloadUrlForLayer", nil, new("*"))
+	}
 
 	excuseWildcards(role, madeAtRunTime, `:(task|task-definition)\/.*\*$`, `:secret:farpod\/.*\/pull\/\*$`)
 	excuseWildcards(role, "These actions take no resource: listing tasks and clusters, describing and deregistering task definitions, describing "+
-		"network interfaces, and reading Lambda's account limits. Where ECS has a condition on the cluster, it is set.", `^Resource::\*$`)
+		"network interfaces, and reading Lambda's account limits. Where ECS has a condition on the cluster, it is set. A pod may name any image in ECR.", `^Resource::\*$`)
 }
 
 // allowAPI grants what only serving the API needs.
@@ -97,6 +97,14 @@ func (b *builder) copiedLogins() *string {
 	return b.stack.FormatArn(&awscdk.ArnComponents{
 		Service: new("secretsmanager"), Resource: new("secret"), ResourceName: new(b.Settings.PullSecretPrefix() + "*"), ArnFormat: awscdk.ArnFormat_COLON_RESOURCE_NAME,
 	})
+}
+
+func (b *builder) logins() []*string {
+	logins := []string{*b.copiedLogins()}
+	for _, secret := range b.Settings.PullSecrets {
+		logins = append(logins, secret.ARN)
+	}
+	return distinct(logins)
 }
 
 func distinct(arns []string) (once []*string) {

@@ -41,6 +41,7 @@ func variants() map[string]config.Settings {
 	pools.WatchClusters = append(pools.WatchClusters, config.AllClusters)
 	spot := config.Default()
 	spot.Pools, spot.Network.Zones = []config.Pool{{Name: "a"}, {Name: "b", Capacity: config.Spot}}, []string{"us-east-1a", "us-east-1b", "us-east-1c", "us-east-1d"}
+	existing.Supervision = false
 	return map[string]config.Settings{"default": config.Default(), "existing-vpc": existing, "everything": pools, "spot": spot}
 }
 
@@ -58,7 +59,7 @@ type template struct {
 
 func emptyCode(t *testing.T) string {
 	dir := t.TempDir()
-	for _, function := range functions {
+	for _, function := range []string{"launch", "record", "reconcile", "publish"} {
 		must(0, os.Mkdir(filepath.Join(dir, function), 0o755))
 	}
 	return dir

@@ -11,6 +11,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/farpod/farpod/pkg/agent"
+	"github.com/farpod/farpod/pkg/internal/local/runner"
 )
 
 // exitCode ends the program with that code. The cause has been reported.
@@ -20,6 +23,9 @@ func (e exitCode) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
 // Main runs the command in args and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	if len(args) > 0 && args[0] == runner.AgentCommand { // farpod local starts this, and signals must be left to it.
+		return agent.Main(args[1:])
+	}
 	root := &cobra.Command{
 		Use:           "farpod",
 		Short:         "The Kubernetes Pod and Job API with no cluster, on ECS Fargate",

@@ -9,9 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -95,6 +93,19 @@ func TestKillEndsProcessesAndRunsNothingTwice(t *testing.T) {
 	}
 }
 
+func TestASupervisedPodRunsUnderNoneAcrossARestart(t *testing.T) {
+	data := t.TempDir()
+	stack := stacktest.Start(t, data, nil, "--runtime", "none")
+	mustCreate(stack, "{metadata: {name: p}, spec: {initContainers: [{name: i, image: x}], containers: [{name: a, image: x}, {name: b, image: x}]}}")
+	before := stack.AwaitPhase("p", corev1.PodRunning).Status.ContainerStatuses[1]
+	stack.Stop(syscall.SIGTERM)
+	stack = stacktest.Start(t, data, nil, "--runtime", "none")
+	stack.Run("", stacktest.Binary, "invoke", "reconcile", repoFile("events/reconcile-schedule.json")).Expect(t, 0)
+	if after := stack.AwaitPhase("p", corev1.PodRunning).Status.ContainerStatuses[1]; !after.Ready || after.ContainerID != before.ContainerID {
+		t.Errorf("%+v became %+v", before, after)
+	}
+}
+
 func TestDataFolderIsPrivateAndHasOneUser(t *testing.T) {
 	stack := stacktest.Start(t, t.TempDir(), nil, "--runtime", "none")
 	stack.Run("", stacktest.Binary, "local", "--runtime", "none", "--data", stack.Data).Expect(t, 1, "another farpod local")
@@ -165,9 +176,7 @@ func BenchmarkLocalStart(b *testing.B) {
 		stacktest.Must(stack.Core.Pods("").List(b.Context(), metav1.ListOptions{}))
 		ready = append(ready, time.Since(began).Seconds()*1000)
 		time.Sleep(2 * time.Second)
-		status := stacktest.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", stack.Process.Pid)))
-		kib := stacktest.Must(strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 64))
-		resident = append(resident, kib/1024)
+		resident = append(resident, stacktest.ResidentMiB(stack.Process))
 		stack.Stop(syscall.SIGTERM)
 	}
 	slices.Sort(ready)

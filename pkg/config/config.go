@@ -21,6 +21,8 @@ type Settings struct {
 	Roles             []Role            `json:"roles,omitempty"`
 	Claims            []Claim           `json:"claims,omitempty"`
 	PullSecrets       []PullSecret      `json:"pullSecrets,omitempty"`
+	Supervision       bool              `json:"supervision"`
+	AgentImage        string            `json:"agentImage,omitempty"`
 	LogLevel          string            `json:"logLevel"`
 	LogRetentionDays  int               `json:"logRetentionDays"`
 	PodRetentionHours int               `json:"podRetentionHours"`
@@ -35,7 +37,7 @@ type Settings struct {
 // Default returns the settings that hold without a file.
 func Default() Settings {
 	return Settings{
-		Name: "farpod", LogLevel: "info", LogRetentionDays: 30, PodRetentionHours: 7 * 24,
+		Name: "farpod", Supervision: true, LogLevel: "info", LogRetentionDays: 30, PodRetentionHours: 7 * 24,
 		MaxStreams: 50, RequestsPerSecond: 100, IPFamilies: []string{"ipv4", "ipv6"},
 	}
 }

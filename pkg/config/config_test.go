@@ -110,7 +110,7 @@ func manyEntries(count int) Settings {
 }
 
 func TestSettingsThatLambdaCannotHoldAreRefused(t *testing.T) {
-	if err := manyEntries(80).Validate(); err != nil {
+	if err := manyEntries(70).Validate(); err != nil {
 		t.Error(err)
 	}
 	if err := manyEntries(200).Validate(); err == nil || !strings.Contains(err.Error(), "Lambda's environment") {
@@ -132,8 +132,8 @@ func TestFunctionsReadWhatTheStackSets(t *testing.T) {
 	subnets := []Subnet{{"a", "zone-a"}, {"b", "zone-b"}}
 	existing := Default()
 	existing.Network = Network{ID: "vpc", Subnets: subnets}
-	for _, settings := range []Settings{Default(), existing, manyEntries(80)} {
-		want := Deployment{settings, "region", "id", "admin", "table", "cluster", "vpc", subnets, "sg", "execution", "task", "logs", "queue"}
+	for _, settings := range []Settings{Default(), existing, manyEntries(70)} {
+		want := Deployment{settings, "region", "id", "admin", "table", "cluster", "vpc", subnets, "sg", "execution", "task", "logs", "queue", "server", "agent"}
 		env := want.Environment()
 		env[envRegion] = want.Region
 		got, err := FromEnvironment(func(name string) string { return env[name] })

@@ -28,6 +28,8 @@ type Deployment struct {
 	TaskRole      string
 	LogGroup      string
 	WakeUpQueue   string
+	// Server is the API's URL, and Agent the image of supervised pods' agent. Neither is set without supervision.
+	Server, Agent string
 }
 
 const (
@@ -37,11 +39,11 @@ const (
 	// Lambda sets this one, and refuses a function that tries to.
 	envRegion = "AWS_REGION"
 	// maxPackedBytes is what the other variables leave of Lambda's 4 KB.
-	maxPackedBytes = 2700
+	maxPackedBytes = 2300
 )
 
 func (d *Deployment) variables() map[string]*string {
-	return map[string]*string{
+	variables := map[string]*string{
 		"FARPOD_CLUSTER_ID":     &d.ClusterID,
 		"FARPOD_ADMIN_ROLE":     &d.AdminRole,
 		"FARPOD_TABLE":          &d.Table,
@@ -53,6 +55,10 @@ func (d *Deployment) variables() map[string]*string {
 		"FARPOD_LOG_GROUP":      &d.LogGroup,
 		"FARPOD_WAKEUP_QUEUE":   &d.WakeUpQueue,
 	}
+	if d.Supervision {
+		variables["FARPOD_SERVER"], variables["FARPOD_AGENT_IMAGE"] = &d.Server, &d.Agent
+	}
+	return variables
 }
 
 // Watches reports whether the tasks of an ECS cluster are recorded.
@@ -90,13 +96,13 @@ func FromEnvironment(getenv func(string) string) (Deployment, error) {
 		}
 		return value
 	}
-	for name, value := range d.variables() {
-		*value = read(name)
-	}
 	d.Region = read(envRegion)
 	var err error
 	if d.Settings, err = unpack(read(envSettings)); err != nil {
 		problems = append(problems, fmt.Errorf("%s: %w", envSettings, err))
+	}
+	for name, value := range d.variables() {
+		*value = read(name)
 	}
 	if d.Subnets = d.Network.Subnets; d.Network.ID == "" {
 		for pair := range strings.SplitSeq(read(envSubnets), ",") {

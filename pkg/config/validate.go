@@ -108,6 +108,10 @@ func (c *checker) settings(s Settings) {
 		c.grant(at("access", i)+".", access.Grant())
 	}
 	c.resources(s)
+	c.optional("agentImage", s.AgentImage, form{`[a-z0-9][\w./:@-]{0,254}`, "the name of an image, such as example.com/farpod-agent:1"})
+	if s.AgentImage != "" && !s.Supervision {
+		c.fail("agentImage", "has no use while supervision is false; remove one of them")
+	}
 	c.oneOf("logLevel", s.LogLevel, "debug", "info", "warn", "error")
 	if !slices.Contains(retentions, s.LogRetentionDays) {
 		c.fail("logRetentionDays", "%d must be one of %v", s.LogRetentionDays, retentions)

@@ -43,6 +43,9 @@ pullSecrets:
   arn: arn:aws:secretsmanager:us-east-1:111122223333:secret:vendor-AbCdEf
   namespaces: [data]
 
+supervision: true
+agentImage: registry.example.com/farpod-agent:1
+
 logLevel: info
 logRetentionDays: 7
 podRetentionHours: 24

@@ -91,11 +91,12 @@ def snakemake():
     core.create_namespaced_secret(NS, secret)
     assert refusal(core.create_namespaced_secret, NS, secret) == "Conflict"
     resources = {"requests": {"cpu": "950m", "memory": "1000M", "ephemeral-storage": "1000M"}}
-    spec = {**pod_spec("echo rule failed; exit 2", resources=resources), "volumes": [{"name": "workdir", "emptyDir": {}}]}
+    env = [{"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "run-secret", "key": "token"}}}]
+    spec = {**pod_spec("echo rule $TOKEN failed; exit 2", resources=resources, env=env), "volumes": [{"name": "workdir", "emptyDir": {}}]}
     batch.create_namespaced_job(NS, job("snakejob", spec, parallelism=1, completions=1))
     assert until(lambda: ended("snakejob")).failed == 1
     (pod,) = pods_of("snakejob")
-    assert core.read_namespaced_pod_log(pod.metadata.name, NS, container="main") == "rule failed\n"
+    assert core.read_namespaced_pod_log(pod.metadata.name, NS, container="main") == "rule a failed\n"
     core.delete_namespaced_pod(pod.metadata.name, NS, body=client.V1DeleteOptions())
     batch.delete_namespaced_job("snakejob", NS, propagation_policy="Foreground", body=client.V1DeleteOptions())
     core.delete_namespaced_secret("run-secret", NS, body=client.V1DeleteOptions())

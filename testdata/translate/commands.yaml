@@ -3,6 +3,7 @@ metadata:
   labels: {app: demo}
   annotations: {example.com/note: "a $(A) b"}
 spec:
+  restartPolicy: Never
   initContainers:
     - name: args-only
       image: busybox

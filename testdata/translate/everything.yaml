@@ -1,5 +1,6 @@
 metadata: {name: everything}
 spec:
+  restartPolicy: Never
   nodeSelector: {kubernetes.io/arch: arm64, kubernetes.io/os: linux}
   terminationGracePeriodSeconds: 300
   securityContext: {runAsUser: 1000, runAsGroup: 2000, runAsNonRoot: true}
@@ -25,4 +26,4 @@ spec:
         capabilities: {add: [SYS_PTRACE], drop: [all, CAP_NET_RAW]}
       volumeMounts:
         - {name: data, mountPath: /in, readOnly: true}
-        - {name: data, mountPath: out}
+        - {name: data, mountPath: out, readOnly: true}

@@ -1,4 +1,5 @@
 metadata: {name: minimal}
 spec:
+  restartPolicy: Never
   containers:
     - {name: main, image: busybox}

@@ -1,7 +1,8 @@
 metadata: {name: refused}
 spec:
   nodeSelector: {kubernetes.io/arch: s390x, disk: ssd}
-  securityContext: {runAsGroup: 1, runAsNonRoot: true}
+  securityContext: {runAsGroup: 1, sysctls: [{name: vm.swappiness, value: "1"}]}
+  volumes: [{name: scratch}, {name: files, secret: {secretName: s}}]
   containers:
     - name: main
       image: busybox
@@ -10,6 +11,12 @@ spec:
       securityContext:
         capabilities: {add: [NET_ADMIN], drop: [NONSENSE]}
       env:
-        - {name: IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
         - {name: CPU, valueFrom: {resourceFieldRef: {containerName: absent, resource: limits.cpu}}}
-    - {name: second, image: busybox}
+    - name: second
+      image: busybox
+      securityContext: {runAsUser: 0, runAsNonRoot: true}
+      lifecycle: {stopSignal: SIGRTMIN}
+      volumeMounts:
+        - {name: scratch, mountPath: /.farpod}
+        - {name: scratch, mountPath: /part, subPath: part}
+        - {name: files, mountPath: /key, subPath: key}

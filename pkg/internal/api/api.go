@@ -44,10 +44,11 @@ import (
 
 // Server is what the API is made of.
 type Server struct {
-	Kinds kinds.All
-	Nodes *node.REST
-	Logs  podlog.Reader
-	Auth  auth.Authenticator
+	Kinds  kinds.All
+	Nodes  *node.REST
+	Logs   podlog.Reader
+	Auth   auth.Authenticator
+	Agents Agents
 	// DB holds the leases of open streams, of which there may be MaxStreams.
 	DB         kv.Backend
 	MaxStreams func(context.Context) int
@@ -71,6 +72,7 @@ func (s Server) Handler() (http.Handler, error) {
 	handler = s.withTimeLimits(handler)
 	handler = withoutUpgrades(handler)
 	handler = filters.WithAuthorization(handler, auth.Policy, registry.Codecs)
+	handler = s.withAgents(handler)
 	handler = s.withAuthentication(handler)
 	handler = s.withAudit(handler)
 	handler = filters.WithWarningRecorder(handler)

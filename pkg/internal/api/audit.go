@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apiserver/pkg/admission"
+
+	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
 )
 
 // auditEntry is what only the inner handlers learn of a write.
@@ -49,6 +51,9 @@ func (s Server) withAudit(next http.Handler) http.Handler {
 		resource := strings.TrimSuffix(info.Resource+"/"+info.Subresource, "/")
 		if name, ok := tokenRoute(r); ok {
 			resource, entry.name = "tokens", name
+		}
+		if strings.HasPrefix(r.URL.Path, wire.Path) {
+			resource = "agents"
 		}
 		defer func() {
 			entry.mu.Lock()

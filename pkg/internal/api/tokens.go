@@ -10,6 +10,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 
 	"github.com/farpod/farpod/pkg/internal/auth"
+	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
 )
 
 // tokenRoute cuts a whole token down to its name, should someone send one in its place.
@@ -53,7 +54,7 @@ func (s Server) createToken(r *http.Request) (auth.Token, error) {
 	return s.Auth.Tokens.Create(r.Context(), request, entry.user)
 }
 
-func answer[T auth.Token | []auth.Token](w http.ResponseWriter, r *http.Request, code int, value T, err error) {
+func answer[T auth.Token | []auth.Token | wire.Config](w http.ResponseWriter, r *http.Request, code int, value T, err error) {
 	if err != nil {
 		writeError(w, r, err)
 		return

@@ -44,7 +44,7 @@ func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	reply := httptest.NewRecorder()
-	r.Host = cmp.Or(r.Host, r.URL.Host)
+	r.Host, r.Method = cmp.Or(r.Host, r.URL.Host), cmp.Or(r.Method, http.MethodGet)
 	p.ServeHTTP(reply, r)
 	return reply.Result(), nil
 }

@@ -40,7 +40,8 @@ func (e LogEvent) Cut() bool {
 // LogQuery asks for one page of a stream.
 type LogQuery struct {
 	Stream string
-	Since  time.Time
+	// Until, if set, is the first time that is left out.
+	Since, Until time.Time
 	// Backward starts at the newest page. Token continues in the direction it came from.
 	Backward bool
 	Token    string
@@ -78,6 +79,9 @@ func (l *Logs) Page(ctx context.Context, q LogQuery) (LogPage, error) {
 	}
 	if q.Since.UnixMilli() > 0 {
 		in.StartTime = aws.Int64(q.Since.UnixMilli())
+	}
+	if !q.Until.IsZero() {
+		in.EndTime = aws.Int64(q.Until.UnixMilli())
 	}
 	out, err := l.client.GetLogEvents(ctx, in)
 	for try := 0; IsThrottled(err); try++ {

@@ -17,6 +17,7 @@ type Definition struct {
 	RuntimePlatform         RuntimePlatform   `json:"runtimePlatform"`
 	ExecutionRoleARN        string            `json:"executionRoleArn"`
 	TaskRoleARN             string            `json:"taskRoleArn"`
+	PIDMode                 string            `json:"pidMode,omitempty"`
 	Volumes                 []Volume          `json:"volumes,omitempty"`
 	Containers              []Container       `json:"containerDefinitions"`
 }
@@ -75,8 +76,15 @@ type Container struct {
 	User                   string                `json:"user,omitempty"`
 	ReadonlyRootFilesystem bool                  `json:"readonlyRootFilesystem,omitempty"`
 	LinuxParameters        *LinuxParameters      `json:"linuxParameters,omitempty"`
+	SystemControls         []SystemControl       `json:"systemControls,omitempty"`
 	StopTimeout            int64                 `json:"stopTimeout"`
 	LogConfiguration       LogConfiguration      `json:"logConfiguration"`
+}
+
+// SystemControl is a kernel setting.
+type SystemControl struct {
+	Namespace string `json:"namespace"`
+	Value     string `json:"value"`
 }
 
 // Dependency holds a container back until another meets a condition.

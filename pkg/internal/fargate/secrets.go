@@ -52,3 +52,15 @@ func (s Secrets) Delete(ctx context.Context, name string) error {
 	}
 	return nil
 }
+
+// Read returns the login in a secret. It is empty if there is no such secret, which the pull will then report.
+func (s Secrets) Read(ctx context.Context, arn string) (login Login, err error) {
+	out, err := s.Client.GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &arn})
+	if _, gone := errors.AsType[*types.ResourceNotFoundException](err); gone {
+		return Login{}, nil
+	}
+	if err == nil && json.Unmarshal([]byte(aws.ToString(out.SecretString)), &login) != nil {
+		err = errors.New("the pull secret is not JSON with a username and a password")
+	}
+	return login, err
+}

@@ -19,7 +19,7 @@ func TestRefusalClasses(t *testing.T) {
 	for text, want := range map[string]Class{
 		"You’ve reached the limit on the number of vCPUs you can run concurrently": Quota,
 		"ThrottlingException: Rate exceeded":                                       Throttled,
-		"RESOURCE:ENI":                                                             Transient,
+		"RESOURCE:ENI":                                                             Capacity,
 		"InvalidParameterException: TaskDefinition is inactive":                    StaleDefinition,
 		"ClusterNotFoundException: Cluster not found.":                             Permanent,
 	} {

@@ -18,8 +18,10 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/farpod/farpod/pkg/internal/delay"
+	"github.com/farpod/farpod/pkg/internal/podconfig"
 	"github.com/farpod/farpod/pkg/internal/podstatus"
 	podregistry "github.com/farpod/farpod/pkg/internal/registry/pod"
+	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
 )
 
 // The ways in which following a pod can end early, other than losing the server.
@@ -155,8 +157,8 @@ func result(pod *corev1.Pod) (code int, why string) {
 	if pod.Status.Phase == corev1.PodSucceeded {
 		return 0, "exit code 0"
 	}
-	for _, status := range statuses(pod) {
-		if ended := status.State.Terminated; ended != nil && ended.ExitCode != 0 {
+	for i, status := range statuses(pod) {
+		if ended := status.State.Terminated; ended != nil && ended.ExitCode != 0 && podconfig.Role(&pod.Spec, i) != wire.Sidecar {
 			why = describe(status.Name, ended)
 			if pod.Status.Reason != "" {
 				why += "; " + pod.Status.Message

@@ -13,6 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farpod/farpod/pkg/internal/podconfig"
+	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
 )
 
 // run is one start of a container.
@@ -22,14 +25,15 @@ type run struct {
 	previous bool
 }
 
-// runs lists those whose logs can be read, earlier ones first.
+// runs lists those whose logs can be read, earlier ones first. One is printed at a time,
+// so a sidecar's waits for its end: it would hold back all that come after it.
 func runs(pod *corev1.Pod) []run {
 	var earlier, current []run
-	for _, status := range statuses(pod) {
+	for i, status := range statuses(pod) {
 		if last := status.LastTerminationState.Terminated; last != nil {
 			earlier = append(earlier, run{container: status.Name, id: last.ContainerID, previous: true})
 		}
-		if status.State.Running != nil || status.State.Terminated != nil {
+		if status.State.Running != nil && podconfig.Role(&pod.Spec, i) != wire.Sidecar || status.State.Terminated != nil {
 			current = append(current, run{container: status.Name, id: status.ContainerID})
 		}
 	}

@@ -53,7 +53,7 @@ func as(ctx context.Context, function string) context.Context {
 type functions struct{ handlers *handler.Handlers }
 
 func newFunctions(o handler.Options) functions {
-	o.AWS, o.DB, o.OwnerToken = recorded(o.AWS), recordedDB{o.DB}, token
+	o.AWS, o.DB, o.OwnerToken, o.Images = recorded(o.AWS), recordedDB{o.DB}, token, scriptImages{}
 	return functions{handler.New(o)}
 }
 
@@ -150,11 +150,13 @@ func compareActions() error {
 // Any function can find a pod at any step, so each needs every permission of Sync.
 func TestEachFunctionCanTakeEveryStepOfALaunch(t *testing.T) {
 	for _, function := range []string{"launch", "record", "reconcile"} {
-		simulate(t, func(w *world) {
+		supervise(t, func(w *world) {
 			w.loseEverything()
 			w.putPullSecret("login", "first")
-			pod := newPod("p", never, "sleep:1h")
+			pod := withSecond(newPod("p", never, "sleep:1h"), "sleep:1h")
+			pod.Spec.Containers[0].Command, pod.Spec.Containers[1].Command, pod.Spec.Containers[1].Image = nil, nil, ecrImage
 			pod.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "login"}}
+			w.cutOffAgents()
 			w.fail("RunTask", noCapacity)
 			pod = w.create(pod)
 			nudge := func(byUser func()) {

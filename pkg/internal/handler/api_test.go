@@ -146,7 +146,7 @@ func TestFilesAsPeopleSaveThemGiveTheSamePod(t *testing.T) {
 }
 
 func TestIgnoredFieldsAreWarnedOf(t *testing.T) {
-	simulate(t, func(w *world) {
+	supervise(t, func(w *world) {
 		equal(w, "warnings for a plain pod", len(w.send("POST", podsPath+"?dryRun=All", podYAML).header["Warning"]), 0)
 		r := w.send("POST", podsPath+"?dryRun=All", podYAML+"  serviceAccountName: builder\n  terminationGracePeriodSeconds: 300\n")
 		w.contains("warnings", fmt.Sprint(r.header["Warning"]), "spec.serviceAccountName is ignored")

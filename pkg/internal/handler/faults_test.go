@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/farpod/farpod/pkg/config"
 	"github.com/farpod/farpod/pkg/internal/handler"
 	"github.com/farpod/farpod/pkg/internal/lambdahttp"
 	"github.com/farpod/farpod/pkg/internal/local"
@@ -29,7 +30,8 @@ var (
 // storm puts every fault between the handlers and a world, until calm is set.
 type storm struct {
 	*world
-	calm atomic.Bool
+	supervised bool
+	calm       atomic.Bool
 	// instances are function instances, each with its own clock error.
 	instances []functions
 	// tamper may change an event on its way.
@@ -54,6 +56,7 @@ func (s *storm) strikes(percent int) bool { return !s.calm.Load() && s.intN(100)
 
 func (s *storm) setup() setup {
 	return setup{
+		settings: func(settings *config.Settings) { settings.Supervision = s.supervised },
 		throttle: true,
 		hidden: func() time.Duration {
 			if s.strikes(20) {
@@ -88,9 +91,11 @@ func (s *storm) rise(w *world, cfg aws.Config) lambdahttp.Handler {
 		})
 		s.instances, launches = append(s.instances, instance), append(launches, instance.Launch())
 	}
-	return func(ctx context.Context, event events.APIGatewayProxyRequest) (*events.APIGatewayProxyStreamingResponse, error) {
+	launch := func(ctx context.Context, event events.APIGatewayProxyRequest) (*events.APIGatewayProxyStreamingResponse, error) {
 		return launches[s.intN(len(launches))](s.mortal(ctx), event)
 	}
+	w.locked(func() { w.agentAPI = launch })
+	return launch
 }
 
 // deliver drops, repeats and delays a payload.
@@ -143,13 +148,18 @@ type stormyClient struct {
 	next  aws.HTTPClient
 }
 
-func (c stormyClient) Do(r *http.Request) (*http.Response, error) {
+func (c stormyClient) Do(r *http.Request) (*http.Response, error) { return c.RoundTrip(r) }
+
+func (c stormyClient) RoundTrip(r *http.Request) (*http.Response, error) {
 	// Not cut short by the caller's deadline: a request can arrive after its sender has given up.
 	if err := errors.Join(r.Context().Err(), c.storm.before(r.Context())); err != nil {
 		return nil, err
 	}
 	response, err := c.next.Do(r.WithContext(context.WithoutCancel(r.Context())))
-	return response, errors.Join(err, r.Context().Err())
+	if err = errors.Join(err, r.Context().Err()); err != nil {
+		return nil, err
+	}
+	return response, nil
 }
 
 type stormyDB struct {

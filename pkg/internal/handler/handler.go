@@ -25,6 +25,7 @@ import (
 	"github.com/farpod/farpod/pkg/internal/control/taskdef"
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/imageinfo"
 	"github.com/farpod/farpod/pkg/internal/metrics"
 	"github.com/farpod/farpod/pkg/internal/registry/kinds"
 	"github.com/farpod/farpod/pkg/internal/registry/ownership"
@@ -39,6 +40,8 @@ type Options struct {
 	AWS        aws.Config
 	// ECSEndpoint, if set, replaces the endpoint for ECS alone.
 	ECSEndpoint string
+	// Images reads entry points; nil means from public registries.
+	Images imageinfo.Reader
 	// LogLag is how long after a container ends its last lines may arrive.
 	LogLag time.Duration
 	// Now is the clock; nil means the system's.
@@ -74,6 +77,9 @@ func New(o Options) *Handlers {
 	if o.Count == nil {
 		o.Count = func(string) {}
 	}
+	if o.Images == nil {
+		o.Images = imageinfo.NewRegistries(imageinfo.Public())
+	}
 	cluster := fargate.NewCluster(ecs.NewFromConfig(o.AWS, func(client *ecs.Options) {
 		if o.ECSEndpoint != "" {
 			client.BaseEndpoint = &o.ECSEndpoint
@@ -83,7 +89,7 @@ func New(o Options) *Handlers {
 	h := &Handlers{options: o, kinds: k, wakeUps: wakeup.Queue{Client: sqs.NewFromConfig(o.AWS), URL: o.Deployment.WakeUpQueue, Now: o.Now, Log: o.Log}}
 	definitions := taskdef.Registry{DB: o.DB, Cluster: cluster, Now: o.Now}
 	pullSecrets := pullsecret.Resolver{
-		Settings: o.Deployment.Settings, DB: o.DB, Secrets: k.Secrets, Now: o.Now,
+		Settings: o.Deployment.Settings, DB: o.DB, Secrets: k.Secrets, AWS: o.AWS, Now: o.Now,
 		Manager: fargate.Secrets{Client: secretsmanager.NewFromConfig(o.AWS), Tags: translate.Tags(o.Deployment.Settings)},
 	}
 	h.wireJobs()
@@ -93,6 +99,9 @@ func New(o Options) *Handlers {
 		Pods:        k.Pods,
 		Namespaces:  k.Namespaces,
 		Events:      k.Events,
+		ConfigMaps:  k.ConfigMaps,
+		Secrets:     k.Secrets,
+		Images:      o.Images,
 		Cluster:     cluster,
 		Definitions: definitions,
 		PullSecrets: pullSecrets,

@@ -35,6 +35,7 @@ func (h *Handlers) Launch() (lambdahttp.Handler, error) {
 			Deployment: o.Deployment, OwnerToken: o.OwnerToken,
 			IAM: iamtoken.NewVerifier(o.AWS, o.Deployment.ClusterID, o.Now), Tokens: auth.Tokens{DB: o.DB, Now: o.Now},
 		},
+		Agents:     h.pods,
 		DB:         o.DB,
 		MaxStreams: h.streamLimit(),
 		Log:        o.Log,

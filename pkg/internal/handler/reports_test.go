@@ -409,7 +409,7 @@ func Test27LogOfAFailedStartGivesTheRealReason(t *testing.T) {
 func Test28UnwritableEmptyDirIsWarnedOf(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.contains("warnings", w.warnings("    securityContext: {runAsUser: 1000, readOnlyRootFilesystem: true}\n"+
-			"    volumeMounts: [{name: v, mountPath: /tmp}]\n  volumes: [{name: v}]\n  restartPolicy: Never\n"), "user 1000 cannot write")
+			"    volumeMounts: [{name: v, mountPath: /tmp}]\n  volumes: [{name: v}]\n  restartPolicy: Never\n"), "no other user can write to it")
 	})
 }
 

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/farpod/farpod/pkg/internal/delay"
 	"github.com/farpod/farpod/pkg/internal/local/runner"
+	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
 )
 
 // usage is what the containers of one ID have done.
@@ -32,6 +34,9 @@ func (s script) Prepare(_ context.Context, task runner.Task) (sandbox runner.San
 		if c.Image == "missing" || c.Image == "private" && c.Password != registryPassword {
 			err = &runner.PullError{Container: c.Name, Err: errors.New("manifest not found")}
 		}
+	}
+	if slices.ContainsFunc(task.Containers, func(c runner.Container) bool { return c.Name == wire.AgentContainer }) {
+		return newScriptedTask(s, task), err
 	}
 	return s, err
 }

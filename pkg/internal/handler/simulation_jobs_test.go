@@ -20,6 +20,7 @@ import (
 	"github.com/farpod/farpod/pkg/internal/jobspec"
 	"github.com/farpod/farpod/pkg/internal/local"
 	podregistry "github.com/farpod/farpod/pkg/internal/registry/pod"
+	"github.com/farpod/farpod/pkg/internal/translate"
 )
 
 const (
@@ -46,6 +47,9 @@ func (s *storm) newJobPlan(i int) jobPlan {
 		steps += " exit-until:3"
 	}
 	p := jobPlan{job: newJob(fmt.Sprint("j", i), spec, steps)}
+	if s.supervised && s.intN(2) == 0 {
+		p.job.Spec.Template.Annotations = map[string]string{translate.ModeAnnotation: string(translate.Supervised)}
+	}
 	switch s.intN(5) {
 	case 0:
 		p.patches = []string{`"suspend":true`, `"suspend":false`}
@@ -90,7 +94,7 @@ func tidyEagerly(ctx context.Context, pods coreclient.PodInterface) {
 
 // runJobSeed is runSeed for Jobs and CronJobs. It returns how many containers ran.
 func runJobSeed(t *testing.T, seed uint64) (ran int, violations []string) {
-	s := &storm{random: mathrand.New(mathrand.NewPCG(seed, 1))}
+	s := &storm{random: mathrand.New(mathrand.NewPCG(seed, 1)), supervised: seed%2 == 0}
 	simulateWith(t, s.setup(), func(w *world) {
 		client, core := w.serve(s.rise(w, s.sabotage(w, noDefect)))
 		users, ctx := must(batchclient.NewForConfig(clientConfig(client))), w.Context()

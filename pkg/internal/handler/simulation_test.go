@@ -114,13 +114,18 @@ func (s *storm) newPlan(i int) *plan {
 	default:
 		p.pod = newPod(name, never, fmt.Sprint(work, " exit:", p.exitCode))
 	}
+	if kind := s.intN(4); s.supervised && kind == 0 {
+		withSidecar(p.pod, "sleep:100h")
+	} else if s.supervised && kind == 1 {
+		withSecond(p.pod, "sleep:10s")
+	}
 	return p
 }
 
 // runSeed returns how many pods were accepted, and the promises that were broken. A seed
 // fixes the faults' odds and the users' plans; goroutines still interleave as they will.
 func runSeed(t *testing.T, seed uint64, removed defect) (accepted int, violations []string) {
-	s := &storm{random: mathrand.New(mathrand.NewPCG(seed, 0))}
+	s := &storm{random: mathrand.New(mathrand.NewPCG(seed, 0)), supervised: seed%2 == 0}
 	simulateWith(t, s.setup(), func(w *world) {
 		var plans []*plan
 		for i := range podsPerSeed {
@@ -234,7 +239,7 @@ func (a *auditor) inspect(w *world, plans []*plan) (accepted int) {
 			accepted++
 		}
 		switch {
-		case starts > p.starts || w.started(name+"/init0") > 1:
+		case starts > p.starts || w.started(name+"/init0") > 1 || w.started(name+"/second") > 1:
 			a.report("%s ran twice: %d starts, want %d", name, starts, p.starts)
 		case exists && p.abandoned:
 			a.report("%s was deleted and is still there: %+v", name, pod.Status)

@@ -34,6 +34,7 @@ import (
 	"github.com/farpod/farpod/pkg/internal/local/sim"
 	"github.com/farpod/farpod/pkg/internal/logging"
 	"github.com/farpod/farpod/pkg/internal/store/kvtest"
+	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
 )
 
 const (
@@ -72,10 +73,14 @@ type world struct {
 	// starts holds the times of container starts by the value of their ID variable, and any /index.
 	starts map[string][]time.Time
 	usage  map[string]*usage
-	log    bytes.Buffer
+	// agentAPI answers agents, unless it is nil. configs holds what they were handed.
+	agentAPI lambdahttp.Handler
+	configs  []wire.Config
+	// requests holds the bodies of calls to AWS.
+	log, requests bytes.Buffer
 }
 
-// setup is how a world differs from the default.
+// setup is how a world differs from the default, which has supervision off so that ECS does the restarts.
 type setup struct {
 	settings func(*config.Settings)
 	throttle bool
@@ -89,7 +94,7 @@ func simulate(t *testing.T, test func(*world)) { simulateWith(t, setup{}, test) 
 func simulateWith(t *testing.T, s setup, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{T: t, calls: map[string]int{}, starts: map[string][]time.Time{}, usage: map[string]*usage{}, settings: config.Default()}
-		if w.settings.MaxStreams = maxStreams; s.settings != nil {
+		if w.settings.MaxStreams, w.settings.Supervision = maxStreams, false; s.settings != nil {
 			s.settings(&w.settings)
 		}
 		w.logger = slog.New(slog.NewTextHandler(lockedWriter{&w.mu, &w.log}, &slog.HandlerOptions{Level: slog.LevelDebug}))
@@ -100,14 +105,19 @@ func simulateWith(t *testing.T, s setup, test func(*world)) {
 		})
 		options := sim.Options{
 			DB: kvtest.NewMemory(), Runtime: script{w}, Keys: awstest.Keys, Log: w.logger, Fault: w.fault, Zones: local.Zones(w.settings),
-			Throttle: s.throttle, Hidden: s.hidden, TaskEvent: w.deliverEvent, WakeUp: w.deliverWakeUp,
+			URL: "http://aws.invalid", Throttle: s.throttle, Hidden: s.hidden, TaskEvent: w.deliverEvent, WakeUp: w.deliverWakeUp,
 		}
 		if s.record != nil {
 			options.TaskEvent, options.WakeUp = s.record, s.reconcile
 		}
 		w.cloud = must(sim.Open(t.Context(), options))
 		t.Cleanup(w.cloud.Close)
-		w.aws = awstest.InProcess(w.cloud)
+		w.aws = awstest.InProcess(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+			if r.Body != nil {
+				r.Body = io.NopCloser(io.TeeReader(r.Body, lockedWriter{&w.mu, &w.requests}))
+			}
+			w.cloud.ServeHTTP(reply, r)
+		}))
 		w.ecs = ecs.NewFromConfig(w.aws)
 		w.deploy(kvtest.NewMemory())
 		test(w)
@@ -122,6 +132,7 @@ func (w *world) deploy(db *kvtest.Memory) {
 		w.db, w.handlers = db, newFunctions(handler.Options{Deployment: local.Deployment(w.settings), DB: db, AWS: aws, Log: w.logger})
 	})
 	w.launch = w.handlers.Launch()
+	w.locked(func() { w.agentAPI = w.launch })
 	w.http, w.core = w.serve(w.launch)
 	w.batch = must(batchclient.NewForConfig(clientConfig(w.http)))
 	w.pods, w.jobs, w.cronJobs = w.core.Pods("default"), w.batch.Jobs("default"), w.batch.CronJobs("default")
@@ -221,6 +232,11 @@ func (w *world) fail(operation string, faults ...sim.Fault) {
 }
 
 func (w *world) loseEverything() { w.locked(func() { w.holdEvents, w.dropWakeUps = true, true }) }
+
+func (w *world) sent() (bodies string) {
+	w.locked(func() { bodies = w.requests.String() })
+	return bodies
+}
 
 func (w *world) called(operation string) (n int) {
 	w.locked(func() { n = w.calls[operation] })

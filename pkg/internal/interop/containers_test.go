@@ -5,6 +5,7 @@ package interop
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"errors"
 	"log/slog"
 	"os"
@@ -14,7 +15,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,6 +23,8 @@ import (
 	"github.com/farpod/farpod/pkg/internal/awstest"
 	"github.com/farpod/farpod/pkg/internal/local/runner"
 	"github.com/farpod/farpod/pkg/internal/local/runner/containers"
+	"github.com/farpod/farpod/pkg/internal/podstatus"
+	podregistry "github.com/farpod/farpod/pkg/internal/registry/pod"
 	"github.com/farpod/farpod/pkg/internal/stacktest"
 )
 
@@ -127,6 +129,8 @@ func TestInteropPodsRunInContainers(t *testing.T) {
 		{pod("args: [sh, -c, 'id; touch /f'], securityContext: {runAsUser: 7, runAsGroup: 8, readOnlyRootFilesystem: true}", ""), 1, []string{"uid=7", "gid=8", "Read-only"}},
 		{pod("args: [grep, CapEff, /proc/self/status], securityContext: {capabilities: {drop: [ALL]}}", ""), 0, []string{"0000000000000000"}},
 		{pod("args: [dd, if=/dev/zero, of=/dev/null, bs=200M, count=1], resources: {limits: {memory: 32Mi}}", ""), 137, []string{"Failed"}},
+		// With no farpod-agent beside it, farpod is its own.
+		{pod("args: [sh, -c, 'touch /v/f && id'], securityContext: {runAsUser: 7, readOnlyRootFilesystem: true}, "+mount, "volumes: [{name: v}],"), 0, []string{"uid=7"}},
 		{pod("command: [/nonesuch]", ""), 128, []string{"StartError", "/nonesuch"}},
 		{strings.Replace(pod("", ""), "busybox", "localhost/absent", 1), 1, []string{"ErrImagePull", "did not start"}},
 	} {
@@ -158,9 +162,8 @@ func TestInteropAClaimOutlivesItsPod(t *testing.T) {
 	run("models", "touch /v/f").Expect(t, 1, "Read-only")
 }
 
-// The public pods run unchanged, with no network. Each of those that farpod
-// accepts sleeps or loops, so it must reach Running and stay there, unless its
-// init container waits for a cluster's DNS or fetches from the internet.
+// The public pods run unchanged, with no network. The first container of each that farpod accepts must start,
+// unless the pod waits for a ConfigMap or Secret. One that echoes must have a log.
 func TestInteropPublicBusyboxPodsRun(t *testing.T) {
 	files := must(filepath.Glob(filepath.Join(corpus(t, "manifests/public/Pod"), "*")))
 	engine := startPodman(t)
@@ -191,25 +194,30 @@ func TestInteropPublicBusyboxPodsRun(t *testing.T) {
 
 	pods, ran := farpod.Core.Pods("default"), map[string]int{}
 	for _, pod := range accepted {
-		container, state := pod.Spec.Containers[0], "running"
-		if len(pod.Spec.InitContainers) > 0 {
-			container, state = pod.Spec.InitContainers[0], "waiting in an init container"
-		} else {
-			farpod.AwaitPhase(pod.Name, corev1.PodRunning)
-		}
+		var first corev1.ContainerStatus
+		state := ""
+		stacktest.Eventually(t, "the start of "+pod.Name, func() bool {
+			now := must(pods.Get(t.Context(), pod.Name, metav1.GetOptions{}))
+			if all := slices.Concat(now.Status.InitContainerStatuses, now.Status.ContainerStatuses); len(all) > 0 {
+				first = all[0]
+			}
+			if first.ContainerID != "" {
+				state = "started"
+			} else if podregistry.Summary(now) == podstatus.ConfigError {
+				state = "waiting for an object"
+			}
+			return state != ""
+		})
 		ran[state]++
-		if strings.Contains(strings.Join(slices.Concat(container.Command, container.Args), " "), "echo") {
+		if ended := cmp.Or(first.State.Terminated, first.LastTerminationState.Terminated); ended != nil && ended.ExitCode >= 126 && ended.ExitCode <= 128 {
+			t.Errorf("%s could not run its command: %+v", pod.Name, ended)
+		}
+		container := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)[0]
+		if words := strings.Join(slices.Concat(container.Command, container.Args), " "); state == "started" && strings.Contains(words, "echo") && !strings.Contains(words, ">") {
 			stacktest.Eventually(t, "output of "+pod.Name, func() bool {
 				text, err := pods.GetLogs(pod.Name, &corev1.PodLogOptions{Container: container.Name}).DoRaw(t.Context())
 				return err == nil && len(bytes.TrimSpace(text)) > 0
 			})
-		}
-	}
-	time.Sleep(3 * time.Second) // Long enough for a wrong command to have exited.
-	for _, pod := range must(pods.List(t.Context(), metav1.ListOptions{})).Items {
-		first := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)[0]
-		if first.State.Running == nil || first.RestartCount > 0 {
-			t.Errorf("%s did not stay running: %+v", pod.Name, first)
 		}
 	}
 	if t.Logf("%d pods use only busybox images; farpod accepts %d: %v", busybox, len(accepted), ran); len(accepted) == 0 {

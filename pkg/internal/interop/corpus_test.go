@@ -85,7 +85,7 @@ func judge(t *testing.T, name string, want, got answer) string {
 	}
 }
 
-// essence drops what the server makes up for each object, and farpod's size annotation.
+// essence drops what the server makes up for each object, and farpod's size and mode.
 func essence(t *testing.T, object json.RawMessage) (fields map[string]any) {
 	if object == nil {
 		return nil
@@ -103,6 +103,7 @@ func essence(t *testing.T, object json.RawMessage) (fields map[string]any) {
 		delete(metadata, "name")
 	}
 	if annotations, ok := metadata["annotations"].(map[string]any); ok {
+		delete(annotations, "farpod.io/mode")
 		if delete(annotations, "CapacityProvisioned"); len(annotations) == 0 {
 			delete(metadata, "annotations")
 		}
@@ -115,9 +116,38 @@ func readOracle[T any](t *testing.T, dir string) (oracle map[string]T) {
 	return oracle
 }
 
+// beyondFargate holds the only reasons for which a valid public manifest may be refused, with the fields of each.
+var beyondFargate = map[string]string{
+	"an unconfigured claim":        `persistentVolumeClaim`,
+	"another kind of storage":      `volumes\[\d+\]\.(csi|flexVolume|rbd|iscsi|cephfs|azure|vsphere|storageos|scaleIO|quobyte|portworx|glusterfs|gcePersistent|flocker|cinder)`,
+	"other nodes":                  `nodeSelector|affinity`,
+	"an accelerator":               `limits\[(nvidia|google)\.com`,
+	"host access or privilege":     `host(Path|Network|PID|IPC)|privileged`,
+	"control of DNS":               `hostname|subdomain|hostAliases|dnsConfig`,
+	"part of a claim or host path": `subPath`,
+	"more CPU than Fargate has":    `requests\[cpu\]`,
+	"a container that it lacks":    `volumeMounts$`,
+}
+
+func unmetNeeds(t *testing.T, name string, causes []cause) map[string]bool {
+	needs := map[string]bool{}
+	for _, c := range causes {
+		known := false
+		for need, fields := range beyondFargate {
+			if regexp.MustCompile(`\.(` + fields + `)`).MatchString("." + c.Field) {
+				needs[need], known = true, true
+			}
+		}
+		if !known {
+			t.Errorf("%s is refused for %s", name, c.Field)
+		}
+	}
+	return needs
+}
+
 func TestInteropPublicManifestsGetKubernetesVerdict(t *testing.T) {
 	dir, farpod := corpus(t, "manifests/public"), startFarpod(t, nil, "--runtime", "none")
-	counts := map[string]int{}
+	counts, needs := map[string]int{}, map[string]int{}
 	for name, want := range readOracle[answer](t, dir) {
 		kind, file := filepath.Dir(name), filepath.Join(dir, name)
 		if _, err := os.Stat(file); err != nil {
@@ -126,12 +156,17 @@ func TestInteropPublicManifestsGetKubernetesVerdict(t *testing.T) {
 		}
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: filepath.Base(filepath.Dir(want.Path))}}
 		_, _ = farpod.Core.Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{}) // It may exist.
-		counts[kind+" "+judge(t, name, want, dryRun(farpod, want.Path, "Warn", file))]++
+		got := dryRun(farpod, want.Path, "Warn", file)
+		if counts[kind+" "+judge(t, name, want, got)]++; want.Code == http.StatusCreated {
+			for need := range unmetNeeds(t, name, got.Causes) {
+				needs[need]++
+			}
+		}
 		if strict := dryRun(farpod, want.Path, "Strict", file); (strict.Code == 400) != (want.StrictCode == 400) {
 			t.Errorf("%s under Strict: got %d, want %d", name, strict.Code, want.StrictCode)
 		}
 	}
-	if t.Log(counts); counts["Pod accepted by both"]*counts["Job accepted by both"]*counts["CronJob accepted by both"] == 0 {
+	if t.Log(counts, needs); counts["Pod accepted by both"]*counts["Job accepted by both"]*counts["CronJob accepted by both"] == 0 {
 		t.Error("of some kind, nothing was accepted")
 	}
 }

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/farpod/farpod/pkg/config"
 	"github.com/farpod/farpod/pkg/internal/delay"
 	"github.com/farpod/farpod/pkg/internal/handler"
+	"github.com/farpod/farpod/pkg/internal/local/runner/containers"
 	"github.com/farpod/farpod/pkg/internal/local/sim"
 	"github.com/farpod/farpod/pkg/internal/logging"
 )
@@ -37,6 +39,9 @@ func Deployment(settings config.Settings) config.Deployment {
 		VPC: sim.VPC, Subnets: settings.Network.Subnets, SecurityGroup: "sg-00000000",
 		AdminRole: role + "farpod-admin", ExecutionRole: role + "farpod-execution", TaskRole: role + "farpod-task",
 		LogGroup: "/farpod/pods", WakeUpQueue: "https://sqs.invalid/" + sim.Account + "/wake-ups",
+	}
+	if settings.Supervision { // Agents here send everything to a socket, whatever the host.
+		d.Server, d.Agent = "http://farpod.invalid/"+Stage, cmp.Or(settings.AgentImage, containers.AgentImage)
 	}
 	zones := settings.Network.Zones
 	if len(zones)+len(d.Subnets) == 0 {

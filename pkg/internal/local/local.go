@@ -80,7 +80,8 @@ func (s *Stack) start(ctx context.Context, o Options) error {
 	_, dynamoErr := parseEndpoint("--dynamodb-endpoint", o.DynamoDBEndpoint)
 	apiListener, apiErr := s.listen("--listen", o.Listen)
 	awsListener, awsErr := s.listen("--aws-listen", o.AWSListen)
-	if err := errors.Join(ecsErr, dynamoErr, apiErr, awsErr); err != nil {
+	agentListener, agentErr := s.listenForAgents()
+	if err := errors.Join(ecsErr, dynamoErr, apiErr, awsErr, agentErr); err != nil {
 		return err
 	}
 	objects, simulated, err := s.openFolder(o)
@@ -91,7 +92,7 @@ func (s *Stack) start(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	runtime, err := chooseRuntime(ctx, o, id)
+	runtime, err := chooseRuntime(ctx, o, id, agentListener.Addr().String())
 	if err != nil {
 		return err
 	}
@@ -106,8 +107,13 @@ func (s *Stack) start(ctx context.Context, o Options) error {
 	awsURL := "http://" + awsListener.Addr().String()
 	handlers := handler.New(handler.Options{
 		Deployment: Deployment(o.Settings), DB: objects, AWS: awsConfig(awsURL, id.keys(), o.Log), ECSEndpoint: o.ECSEndpoint,
-		OwnerToken: id.Token, Log: o.Log, Audit: o.Audit,
+		Images: imageReader(runtime), OwnerToken: id.Token, Log: o.Log, Audit: o.Audit,
 	})
+	launch, err := handlers.Launch()
+	if err != nil {
+		return err
+	}
+	gateway := lambdahttp.Gateway{Stage: Stage, Function: launch}
 	invocations, stopInvoking := context.WithCancel(context.WithoutCancel(ctx))
 	functions := &invoker{ctx: invocations, handlers: handlers, log: o.Log, slots: make(chan struct{}, maxInvocations)}
 	s.onClose(func() error { stopInvoking(); functions.running.Wait(); return nil })
@@ -120,11 +126,12 @@ func (s *Stack) start(ctx context.Context, o Options) error {
 		return err
 	}
 	s.serve(&http.Server{Handler: cloud}, awsListener, o.Log)
+	s.serveAgents(agentListener, cloud, gateway, o.Log)
 	// Invocations end first, or they would relaunch what the shutdown stops.
 	s.onClose(func() error { stopInvoking(); cloud.Close(); return nil })
 	functions.running.Go(functions.sweepEachMinute)
 
-	if err := s.serveAPI(handlers, id, apiListener, o.Log); err != nil {
+	if err := s.serveAPI(front{gateway: gateway, handlers: handlers, ownerToken: id.Token}, id, apiListener, o.Log); err != nil {
 		return err
 	}
 	if err := id.writeAWSEnv(filepath.Join(o.Data, AWSEnvFile), awsURL); err != nil {
@@ -158,31 +165,27 @@ func (s *Stack) openFolder(o Options) (objects, simulated kv.Backend, err error)
 	return opened[0], opened[1], nil
 }
 
-func chooseRuntime(ctx context.Context, o Options, id identity) (runner.Runtime, error) {
+func chooseRuntime(ctx context.Context, o Options, id identity, socket string) (runner.Runtime, error) {
 	switch o.Runtime {
 	case "containers":
-		return containers.Connect(ctx, containers.Options{Owner: id.ID, Offline: o.Offline, Log: o.Log})
+		return containers.Connect(ctx, containers.Options{Owner: id.ID, Offline: o.Offline, Socket: socket, Log: o.Log})
 	case "process":
-		return process.Runtime{}, nil
+		return process.Runtime{Socket: socket}, nil
 	case "none":
-		return runner.None{}, nil
+		return runner.None{Socket: socket}, nil
 	default:
 		return nil, fmt.Errorf("--runtime: %q must be containers, process or none", o.Runtime)
 	}
 }
 
-func (s *Stack) serveAPI(handlers *handler.Handlers, id identity, listener net.Listener, log *slog.Logger) error {
-	launch, err := handlers.Launch()
-	if err != nil {
-		return err
-	}
+func (s *Stack) serveAPI(api front, id identity, listener net.Listener, log *slog.Logger) error {
 	certificate, err := id.certificate(listener.Addr().(*net.TCPAddr).IP)
 	if err != nil {
 		return err
 	}
 	s.URL = "https://" + listener.Addr().String()
 	s.serve(&http.Server{
-		Handler:   front{gateway: lambdahttp.Gateway{Stage: Stage, Function: launch}, handlers: handlers, ownerToken: id.Token},
+		Handler:   api,
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
 	}, listener, log)
 	return nil

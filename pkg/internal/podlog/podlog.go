@@ -43,8 +43,14 @@ type Query struct {
 	TailLines          *int64
 	// LimitBytes of 0 is no limit.
 	LimitBytes int64
-	// Finished returns when the container ended, or zero while it runs.
-	Finished func(context.Context) (time.Time, error)
+	Finished   func(context.Context) (End, error)
+}
+
+// End is zero while the container runs.
+type End struct {
+	At time.Time
+	// NextRun, if set, is the time from which the stream's lines are another run's.
+	NextRun time.Time
 }
 
 // Open reads the first page, so that an error can still become a Status. A
@@ -67,7 +73,7 @@ type stream struct {
 	ready bytes.Buffer
 	token string
 	// complete is when every line will have arrived; zero while the container runs.
-	complete time.Time
+	complete, nextRun time.Time
 	// cutOff ends a read of a running container, which could otherwise go on for ever.
 	cutOff  time.Time
 	idle    int
@@ -128,18 +134,18 @@ func (s *stream) advance() error {
 }
 
 func (s *stream) checkFinished() error {
-	if !s.complete.IsZero() {
+	if !s.nextRun.IsZero() {
 		return nil
 	}
-	at, err := s.query.Finished(s.ctx)
-	if !at.IsZero() {
-		s.complete = at.Add(s.Lag)
+	end, err := s.query.Finished(s.ctx)
+	if s.nextRun = end.NextRun; s.complete.IsZero() && !end.At.IsZero() {
+		s.complete = end.At.Add(s.Lag)
 	}
 	return err
 }
 
 func (s *stream) readPage() (atEnd bool, err error) {
-	page, err := s.Source.Page(s.ctx, fargate.LogQuery{Stream: s.query.Stream, Since: s.query.Since, Token: s.token})
+	page, err := s.Source.Page(s.ctx, fargate.LogQuery{Stream: s.query.Stream, Since: s.query.Since, Until: s.nextRun, Token: s.token})
 	if err != nil {
 		return false, err
 	}
@@ -158,7 +164,7 @@ func (s *stream) seekTail(lines int64) error {
 	var oldest fargate.LogPage
 	for token, first := "", true; first || lines > 0; first = false {
 		page, err := s.Source.Page(s.ctx, fargate.LogQuery{
-			Stream: s.query.Stream, Since: s.query.Since, Backward: true, Token: token, Limit: int32(min(max(lines, 1), maxPageEvents)),
+			Stream: s.query.Stream, Since: s.query.Since, Until: s.nextRun, Backward: true, Token: token, Limit: int32(min(max(lines, 1), maxPageEvents)),
 		})
 		if err != nil {
 			return err

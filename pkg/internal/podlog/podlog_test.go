@@ -58,7 +58,7 @@ func TestEveryLineOnceWholeAndInOrder(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			stopped := time.Now()
-			c.query.Finished = func(context.Context) (time.Time, error) { return stopped, nil }
+			c.query.Finished = func(context.Context) (End, error) { return End{At: stopped}, nil }
 			reader := Reader{Source: pages{c.lines, stopped.Add(3 * time.Second)}, Lag: 10 * time.Second, Log: slog.Default()}
 			stream, err := reader.Open(t.Context(), c.query)
 			if err != nil {

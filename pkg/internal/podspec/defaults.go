@@ -45,6 +45,7 @@ func DefaultSpec(spec *corev1.PodSpec) {
 		if volume.VolumeSource == (corev1.VolumeSource{}) {
 			spec.Volumes[i].EmptyDir = &corev1.EmptyDirVolumeSource{}
 		}
+		defaultFiles(volume.VolumeSource)
 	}
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
@@ -71,6 +72,55 @@ func defaultContainer(c *corev1.Container) {
 		}
 	}
 	roundUp(c.Resources)
+	for _, probe := range []*corev1.Probe{c.LivenessProbe, c.ReadinessProbe, c.StartupProbe} {
+		if probe == nil {
+			continue
+		}
+		probe.TimeoutSeconds, probe.PeriodSeconds = cmp.Or(probe.TimeoutSeconds, 1), cmp.Or(probe.PeriodSeconds, 10)
+		probe.SuccessThreshold, probe.FailureThreshold = cmp.Or(probe.SuccessThreshold, 1), cmp.Or(probe.FailureThreshold, 3)
+		if defaultGet(probe.HTTPGet); probe.GRPC != nil {
+			probe.GRPC.Service = cmp.Or(probe.GRPC.Service, new(""))
+		}
+	}
+	hooks := ptr.Deref(c.Lifecycle, corev1.Lifecycle{})
+	for _, hook := range []*corev1.LifecycleHandler{hooks.PostStart, hooks.PreStop} {
+		if hook != nil {
+			defaultGet(hook.HTTPGet)
+		}
+	}
+}
+
+func defaultGet(get *corev1.HTTPGetAction) {
+	if get != nil {
+		get.Path, get.Scheme = cmp.Or(get.Path, "/"), cmp.Or(get.Scheme, corev1.URISchemeHTTP)
+	}
+}
+
+func defaultFiles(v corev1.VolumeSource) {
+	mode := func(m **int32) { *m = cmp.Or(*m, new(int32(0o644))) }
+	fields := func(items []corev1.DownwardAPIVolumeFile) {
+		for _, item := range items {
+			if item.FieldRef != nil {
+				item.FieldRef.APIVersion = cmp.Or(item.FieldRef.APIVersion, "v1")
+			}
+		}
+	}
+	switch {
+	case v.ConfigMap != nil:
+		mode(&v.ConfigMap.DefaultMode)
+	case v.Secret != nil:
+		mode(&v.Secret.DefaultMode)
+	case v.DownwardAPI != nil:
+		mode(&v.DownwardAPI.DefaultMode)
+		fields(v.DownwardAPI.Items)
+	case v.Projected != nil:
+		mode(&v.Projected.DefaultMode)
+		for _, source := range v.Projected.Sources {
+			if source.DownwardAPI != nil {
+				fields(source.DownwardAPI.Items)
+			}
+		}
+	}
 }
 
 func defaultPullPolicy(image string) corev1.PullPolicy {

@@ -20,7 +20,7 @@ const (
 )
 
 // rule classes fields, each with all that it contains. A path is relative to
-// spec, has no indexes, and spells initContainers as containers.
+// spec, has no indexes, and spells initContainers as containers. Braces list alternatives, as in a shell.
 type rule struct {
 	class class
 	paths []string
@@ -45,10 +45,25 @@ func (r rule) unless(values ...string) rule {
 	return r
 }
 
+func expand(patterns ...string) (paths []string) {
+	for _, pattern := range patterns {
+		before, rest, found := strings.Cut(pattern, "{")
+		if !found {
+			paths = append(paths, pattern)
+			continue
+		}
+		choices, after, _ := strings.Cut(rest, "}")
+		for choice := range strings.SplitSeq(choices, ",") {
+			paths = append(paths, expand(before+choice+after)...)
+		}
+	}
+	return paths
+}
+
 var rulesByPath = sync.OnceValue(func() map[string]rule {
 	byPath := map[string]rule{}
 	for _, r := range rules {
-		for _, path := range r.paths {
+		for _, path := range expand(r.paths...) {
 			byPath[path] = r
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/yaml"
 )
@@ -22,7 +23,7 @@ var update = flag.Bool("update", false, "rewrite the generated part of docs/pod-
 func TestEveryFieldIsInOneClass(t *testing.T) {
 	unused := map[string]bool{}
 	for _, r := range rules {
-		for _, path := range r.paths {
+		for _, path := range expand(r.paths...) {
 			if unused[path] {
 				t.Errorf("%s has two rules", path)
 			}
@@ -34,7 +35,7 @@ func TestEveryFieldIsInOneClass(t *testing.T) {
 		for kind.Kind() == reflect.Pointer || kind.Kind() == reflect.Slice {
 			kind = kind.Elem()
 		}
-		hasFields := kind.Kind() == reflect.Struct && kind != reflect.TypeFor[resource.Quantity]()
+		hasFields := kind.Kind() == reflect.Struct && kind != reflect.TypeFor[resource.Quantity]() && kind != reflect.TypeFor[intstr.IntOrString]()
 		r, classed := rulesByPath()[path]
 		delete(unused, path)
 		switch {
@@ -63,9 +64,9 @@ spec:
   shareProcessNamespace: false
   dnsConfig: {}
   tolerations: [{operator: Exists}]
-  volumes: [{name: a}, {name: b, downwardAPI: {}}]
+  volumes: [{name: a}, {name: b, image: {}}]
   initContainers:
-  - {name: i, image: x, restartPolicy: Always, securityContext: {privileged: false, allowPrivilegeEscalation: false}}
+  - {name: i, image: x, env: [{name: A, valueFrom: {fileKeyRef: {}}}], securityContext: {privileged: false, allowPrivilegeEscalation: false}}
   containers:
   - {name: c, image: x, imagePullPolicy: Never, lifecycle: {}, envFrom: [], ports: [{containerPort: 1}, {containerPort: 2, protocol: SCTP}]}
 `), &pod)
@@ -82,7 +83,7 @@ spec:
 		got = append(got, strings.Split(warning, ":")[0])
 	}
 	want := []string{
-		"Forbidden spec.volumes[1].downwardAPI", "Forbidden spec.initContainers[0].restartPolicy",
+		"Forbidden spec.volumes[1].image", "Forbidden spec.initContainers[0].env[0].valueFrom.fileKeyRef",
 		"Forbidden spec.containers[0].ports[1].protocol", "Forbidden spec.containers[0].imagePullPolicy", "Forbidden spec.hostUsers",
 		"spec.initContainers[0].securityContext.allowPrivilegeEscalation is ignored", "spec.tolerations is ignored",
 	}

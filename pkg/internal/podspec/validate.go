@@ -24,8 +24,10 @@ func Validate(spec *corev1.PodSpec, path *field.Path) field.ErrorList {
 	names := sets.New[string]()
 	for i := range spec.Containers {
 		c.container(&spec.Containers[i], path.Child("containers").Index(i), names, volumes, spec.RestartPolicy)
+		c.lifecycle(&spec.Containers[i], path.Child("containers").Index(i), false, *spec.TerminationGracePeriodSeconds)
 	}
 	for i := range spec.InitContainers {
+		c.lifecycle(&spec.InitContainers[i], path.Child("initContainers").Index(i), true, *spec.TerminationGracePeriodSeconds)
 		c.container(&spec.InitContainers[i], path.Child("initContainers").Index(i), names, volumes, spec.RestartPolicy)
 	}
 	if len(spec.EphemeralContainers) > 0 {
@@ -61,6 +63,7 @@ func (c *checker) volumes(spec *corev1.PodSpec, path *field.Path) sets.Set[strin
 		for _, extra := range sources[1:] {
 			c.add(field.Forbidden(at.Child(extra), "may not specify more than 1 volume type"))
 		}
+		c.files(volume.VolumeSource, sources[0], at)
 		if dir := volume.EmptyDir; dir != nil && dir.SizeLimit != nil && dir.SizeLimit.Sign() < 0 {
 			c.add(field.Forbidden(at.Child("emptyDir", "sizeLimit"), "SizeLimit field must be a valid resource quantity"))
 		}
@@ -99,6 +102,15 @@ func (c *checker) podSecurity(sc *corev1.PodSecurityContext, path *field.Path) {
 	}
 	if policy := sc.SELinuxChangePolicy; policy != nil {
 		oneOf(c, path.Child("seLinuxChangePolicy"), *policy, corev1.SELinuxChangePolicyMountOption, corev1.SELinuxChangePolicyRecursive)
+	}
+	for i, group := range sc.SupplementalGroups {
+		c.unixID(path.Child("supplementalGroups").Index(i), &group)
+	}
+	sysctls := sets.New[string]()
+	for i, sysctl := range sc.Sysctls {
+		if at := path.Child("sysctls").Index(i).Child("name"); c.required(at, sysctl.Name) {
+			c.unique(at, sysctl.Name, sysctls)
+		}
 	}
 	c.seccomp(sc.SeccompProfile, path.Child("seccompProfile"))
 }

@@ -23,6 +23,7 @@ func (c *checker) container(in *corev1.Container, path *field.Path, names, volum
 	for i, variable := range in.Env {
 		c.variable(variable, path.Child("env").Index(i))
 	}
+	c.envFrom(in.EnvFrom, path.Child("envFrom"))
 	c.mounts(in.VolumeMounts, path.Child("volumeMounts"), volumes)
 	oneOf(c, path.Child("imagePullPolicy"), in.ImagePullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
 	c.resources(in.Resources, path.Child("resources"))
@@ -43,15 +44,27 @@ func (c *checker) container(in *corev1.Container, path *field.Path, names, volum
 		}
 	}
 	c.unique(path.Child("name"), in.Name, names)
-	c.probe(in.LivenessProbe, path.Child("livenessProbe"))
-	c.probe(in.ReadinessProbe, path.Child("readinessProbe"))
-	c.probe(in.StartupProbe, path.Child("startupProbe"))
 }
 
-func (c *checker) probe(probe *corev1.Probe, path *field.Path) {
-	if probe != nil && len(members(&probe.ProbeHandler)) == 0 {
-		c.add(field.Required(path, "must specify a handler type"))
+func (c *checker) envFrom(sources []corev1.EnvFromSource, path *field.Path) {
+	for i, source := range sources {
+		at := path.Index(i)
+		c.optionalFormat(at.Child("prefix"), source.Prefix, validation.IsRelaxedEnvVarName)
+		if source.ConfigMapRef != nil {
+			c.requiredFormat(at.Child("configMapRef", "name"), source.ConfigMapRef.Name, validation.IsDNS1123Subdomain)
+		}
+		if source.SecretRef != nil {
+			c.requiredFormat(at.Child("secretRef", "name"), source.SecretRef.Name, validation.IsDNS1123Subdomain)
+		}
+		if (source.ConfigMapRef == nil) == (source.SecretRef == nil) {
+			c.add(field.Invalid(path, "", "must specify exactly one of: `configMapRef` or `secretRef`"))
+		}
 	}
+}
+
+func (c *checker) keyRef(name, key string, path *field.Path) {
+	c.format(path.Child("name"), name, validation.IsDNS1123Subdomain)
+	c.requiredFormat(path.Child("key"), key, validation.IsConfigMapKey)
 }
 
 func (c *checker) ports(ports []corev1.ContainerPort, path *field.Path) {
@@ -85,6 +98,7 @@ func (c *checker) mounts(mounts []corev1.VolumeMount, path *field.Path, volumes 
 			c.add(field.Invalid(at.Child("mountPath"), mount.MountPath, "must be unique"))
 		}
 		paths.Insert(mount.MountPath)
+		c.descending(mount.SubPath, path.Child("subPath"))
 		if mode := mount.MountPropagation; mode != nil { // kube-apiserver's path has no index here.
 			oneOf(c, path.Child("mountPropagation"), *mode,
 				corev1.MountPropagationBidirectional, corev1.MountPropagationHostToContainer, corev1.MountPropagationNone)
@@ -99,7 +113,13 @@ func (c *checker) variable(v corev1.EnvVar, path *field.Path) {
 		return
 	}
 	if from.FieldRef != nil {
-		c.fieldRef(from.FieldRef, at.Child("fieldRef"))
+		c.fieldRef(from.FieldRef, at.Child("fieldRef"), envFields)
+	}
+	if ref := from.ConfigMapKeyRef; ref != nil {
+		c.keyRef(ref.Name, ref.Key, at.Child("configMapKeyRef"))
+	}
+	if ref := from.SecretKeyRef; ref != nil {
+		c.keyRef(ref.Name, ref.Key, at.Child("secretKeyRef"))
 	}
 	if from.ResourceFieldRef != nil {
 		c.resourceFieldRef(from.ResourceFieldRef, at.Child("resourceFieldRef"))
@@ -119,11 +139,12 @@ var (
 		"metadata.name", "metadata.namespace", "metadata.uid", "spec.nodeName", "spec.serviceAccountName",
 		"status.hostIP", "status.hostIPs", "status.podIP", "status.podIPs",
 	}
+	fileFields = []string{"metadata.annotations", "metadata.labels", "metadata.name", "metadata.namespace", "metadata.uid"}
 	// otherFields exist in the downward API, but not for the environment.
 	otherFields = []string{"metadata.annotations", "metadata.labels", "spec.restartPolicy", "spec.schedulerName", "status.phase"}
 )
 
-func (c *checker) fieldRef(ref *corev1.ObjectFieldSelector, path *field.Path) {
+func (c *checker) fieldRef(ref *corev1.ObjectFieldSelector, path *field.Path, allowed []string) {
 	at := path.Child("fieldPath")
 	if !c.required(at, ref.FieldPath) {
 		return
@@ -138,7 +159,7 @@ func (c *checker) fieldRef(ref *corev1.ObjectFieldSelector, path *field.Path) {
 	case subscripted && name == "metadata.annotations":
 		c.format(path, strings.ToLower(key), content.IsLabelKey)
 	case slices.Contains(envFields, ref.FieldPath), slices.Contains(otherFields, ref.FieldPath):
-		oneOf(c, at, ref.FieldPath, envFields...)
+		oneOf(c, at, ref.FieldPath, allowed...)
 	default:
 		c.add(field.Invalid(at, ref.FieldPath, "error converting fieldPath: field label not supported: "+ref.FieldPath))
 	}

@@ -19,7 +19,10 @@ const (
 	exitUnknown    = 137
 )
 
-const containerIDScheme = "ecs://"
+const (
+	containerIDScheme = "ecs://"
+	oomKilled         = "OOMKilled"
+)
 
 func containerID(task fargate.Task, c corev1.Container) string {
 	if task.ARN == "" {
@@ -92,7 +95,7 @@ func terminated(task fargate.Task, c corev1.Container, init bool) *corev1.Contai
 			result.FinishedAt = stamp(startedAt(task, false))
 		}
 	case state.OutOfMemory():
-		result.Reason = "OOMKilled"
+		result.Reason = oomKilled
 	default:
 		result.Reason, result.Message = "Error", state.Reason
 	}
@@ -110,7 +113,7 @@ func unknownResult(task fargate.Task, c corev1.Container) *corev1.ContainerState
 		FinishedAt:  stamp(finishedAt(task)),
 	}
 	if state.OutOfMemory() {
-		result.Reason = "OOMKilled"
+		result.Reason = oomKilled
 	}
 	return result
 }
@@ -122,24 +125,19 @@ func initFailed(pod *corev1.Pod, task fargate.Task) bool {
 	})
 }
 
-// currentState is a container's state in the current task. It is empty until the container starts.
-func (l *Life) currentState(c corev1.Container, init bool) corev1.ContainerState {
-	if l.Task == nil {
-		return corev1.ContainerState{}
-	}
-	if result := terminated(*l.Task, c, init); result != nil {
-		return corev1.ContainerState{Terminated: result}
-	}
+// sightDirect is a container in a current task that has no agent. Its state is empty until it starts.
+func (l *Life) sightDirect(c corev1.Container, init bool) sighting {
+	s := sighting{id: containerID(*l.Task, c), state: corev1.ContainerState{Terminated: terminated(*l.Task, c, init)}}
 	// A container of a started task stays running here until ECS gives its result.
-	if l.Task.Container(c.Name).LastStatus == fargate.Running || !init && !l.Task.StartedAt.IsZero() {
-		return corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: stamp(startedAt(*l.Task, init))}}
+	if s.state.Terminated == nil && (l.Task.Container(c.Name).LastStatus == fargate.Running || !init && !l.Task.StartedAt.IsZero()) {
+		s.state.Running, s.started, s.ready = &corev1.ContainerStateRunning{StartedAt: stamp(startedAt(*l.Task, init))}, true, true
 	}
-	return corev1.ContainerState{}
+	return s
 }
 
 // containerStatus puts a container's current state together with its past runs.
 // waiting is the reason to give when nothing more specific holds it back.
-func (l *Life) containerStatus(c corev1.Container, current corev1.ContainerState, init bool, waiting string) corev1.ContainerStatus {
+func (l *Life) containerStatus(c corev1.Container, current sighting, init bool, waiting string) corev1.ContainerStatus {
 	past := l.Past[c.Name]
 	status := corev1.ContainerStatus{Name: c.Name, Image: c.Image, ImageID: past.ImageID, RestartCount: max(past.Count-1, 0)}
 	status.LastTerminationState.Terminated = past.Last
@@ -147,9 +145,10 @@ func (l *Life) containerStatus(c corev1.Container, current corev1.ContainerState
 		status.ContainerID = past.Last.ContainerID
 	}
 	switch {
-	case current != corev1.ContainerState{}:
-		status.State, status.RestartCount = current, past.Count
-		status.ContainerID, status.ImageID = containerID(*l.Task, c), imageID(*l.Task, c)
+	case current.state != corev1.ContainerState{}:
+		status.State, status.RestartCount = current.state, past.Count+current.restarts
+		status.ContainerID, status.ImageID = current.id, imageID(*l.Task, c)
+		status.LastTerminationState.Terminated = cmp.Or(current.previous, past.Last)
 	case l.Hold != nil && l.Hold.Container == c.Name:
 		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: l.Hold.Reason, Message: l.Hold.Message}
 	case past.Last != nil && (l.End != nil || init && past.Last.ExitCode == 0):
@@ -157,8 +156,7 @@ func (l *Life) containerStatus(c corev1.Container, current corev1.ContainerState
 	default:
 		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: waiting}
 	}
-	status.Started = ptr.To(status.State.Running != nil)
-	if status.Ready = *status.Started; init {
+	if status.Started, status.Ready = &current.started, current.ready; init {
 		status.Ready = status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
 	}
 	return status

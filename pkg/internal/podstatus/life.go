@@ -5,15 +5,13 @@ package podstatus
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/farpod/farpod/pkg/internal/delay"
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
 )
 
 // The reasons that farpod gives to StopTask. They come back in the task's
@@ -23,12 +21,16 @@ const (
 	StopDeleted    = ownStop + "the pod was deleted"
 	StopDeadline   = ownStop + "the pod passed its activeDeadlineSeconds"
 	StopInitFailed = ownStop + "an init container failed"
+	StopShimDied   = ownStop + "a container ended without its agent"
 	StopStray      = ownStop + "the pod no longer counts on this task"
 )
 
 // The kubelet's reasons that other packages act on.
 const (
 	CrashLoopBackOff = "CrashLoopBackOff"
+	ConfigError      = "CreateContainerConfigError"
+	PullError        = "ErrImagePull"
+	PullBackOff      = "ImagePullBackOff"
 	DeadlineExceeded = "DeadlineExceeded"
 	StartError       = "StartError"
 	StatusUnknown    = "ContainerStatusUnknown"
@@ -47,6 +49,9 @@ type Life struct {
 	StartTime time.Time `json:"startTime,omitzero"`
 	// Task is the newest record of the current task, if there is one.
 	Task *fargate.Task `json:"task,omitempty"`
+	// Supervised is set if the latest task has the agent, and Report is the last word of the current one's.
+	Supervised bool         `json:"supervised,omitempty"`
+	Report     *wire.Report `json:"report,omitempty"`
 	// Ran is set once any record of the current task has shown a container start.
 	Ran  bool   `json:"ran,omitempty"`
 	IP   string `json:"ip,omitempty"`
@@ -76,6 +81,8 @@ type Hold struct {
 	Message   string `json:"message"`
 	// AfterSuccess is set for the back-off that follows a good run.
 	AfterSuccess bool `json:"afterSuccess,omitempty"`
+	// BeforeTask is set if no task was asked for.
+	BeforeTask bool `json:"beforeTask,omitempty"`
 }
 
 // End is a pod's final result.
@@ -102,8 +109,9 @@ func (l *Life) Observe(task fargate.Task) (newer bool) {
 		l.IP, l.IPv6, l.Node = task.IP, task.IPv6, fargate.NodeName(task.IP, task.Region())
 	}
 	l.Ran = l.Ran || !task.StartedAt.IsZero() || slices.ContainsFunc(task.Containers, func(c fargate.ContainerState) bool {
-		return c.ExitCode != nil || c.LastStatus == fargate.Running
+		return c.Name != wire.InstallContainer && (c.ExitCode != nil || c.LastStatus == fargate.Running)
 	})
+	l.Supervised = l.Supervised || task.Container(wire.AgentContainer).LastStatus != "" // A restored table may not know.
 	if l.Hold != nil && (l.Ran || l.Hold.Container == "") {
 		l.Hold = nil
 	}
@@ -125,7 +133,11 @@ func (l *Life) StopReason(pod *corev1.Pod, now time.Time) string {
 		return StopDeleted
 	case !l.Deadline(pod).IsZero() && !now.Before(l.Deadline(pod)):
 		return StopDeadline
-	case l.Task != nil && l.Task.DesiredStatus != fargate.Stopped && initFailed(pod, *l.Task):
+	case l.Task == nil || l.Task.DesiredStatus == fargate.Stopped:
+		return ""
+	case l.Supervised && l.shimDied(pod):
+		return StopShimDied
+	case !l.Supervised && initFailed(pod, *l.Task):
 		return StopInitFailed // ECS has been known to leave such a task pending for ever.
 	default:
 		return ""
@@ -159,104 +171,4 @@ func (l *Life) Lose(taskARN, why string, now time.Time) {
 	lost.LastStatus, lost.StoppedAt = fargate.Stopped, now
 	lost.StoppedReason = cmp.Or(lost.StoppedReason, why)
 	l.Task, l.Ran = &lost, true // It may have.
-}
-
-// Conclude closes the current task, which is over. Either it sets End, or it
-// returns when to launch the next.
-func (l *Life) Conclude(pod *corev1.Pod) (relaunchAt time.Time) {
-	task, ran := *l.Task, l.Ran
-	l.Task, l.Ran, l.Hold = nil, false, nil
-	last, undecided := l.recordRuns(pod, task)
-	cause, over := task.Cause(), finishedAt(task)
-	never, deleted := pod.Spec.RestartPolicy == corev1.RestartPolicyNever, pod.DeletionTimestamp != nil
-
-	notStarted := undecided && (cause == fargate.PullFailed || cause == fargate.SetupFailed)
-	if notStarted && !deleted && (!ran || !never) {
-		l.Hold = startHold(task, last, l.FailedStarts)
-		l.FailedStarts++
-		return over.Add(delay.Doubling(l.FailedStarts-1, firstBackOff, maxBackOff))
-	}
-	l.FailedStarts = 0
-	if undecided {
-		l.addRun(last, task, unknownResult(task, last))
-	}
-
-	result := l.Past[last.Name].Last
-	end := l.verdict(pod, task, !undecided && result.ExitCode == 0)
-	if undecided && end.Reason == "" {
-		end.Message = task.StoppedReason
-	}
-	forced := end.Reason != "" && !end.Disrupted
-	if never || deleted || forced || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure && end.Phase == corev1.PodSucceeded {
-		l.End, end.Interrupted = end, task.StoppedReason == StopDeleted || deleted && (undecided || !never && end.Phase == corev1.PodFailed)
-		return time.Time{}
-	}
-
-	if result.FinishedAt.Sub(result.StartedAt.Time) >= backOffReset {
-		l.Crashes = 0
-	}
-	if l.Crashes++; l.Crashes == 1 {
-		return over
-	}
-	wait := delay.Doubling(l.Crashes-2, firstBackOff, maxBackOff)
-	l.Hold = &Hold{Container: last.Name, AfterSuccess: end.Phase == corev1.PodSucceeded, Reason: CrashLoopBackOff, Message: fmt.Sprintf(
-		"back-off %s restarting failed container=%s pod=%s_%s(%s)", wait, last.Name, pod.Name, pod.Namespace, pod.UID)}
-	return over.Add(wait)
-}
-
-// verdict is the pod's result if this task is its last. A program that exits 0
-// on SIGTERM has not succeeded when the signal came from outside.
-func (l *Life) verdict(pod *corev1.Pod, task fargate.Task, exitedZero bool) *End {
-	deadline := l.Deadline(pod)
-	switch cause := task.Cause(); {
-	case task.StoppedReason == StopDeadline, !deadline.IsZero() && finishedAt(task).After(deadline):
-		return deadlineExceeded()
-	case cause == fargate.Interrupted:
-		return &End{Phase: corev1.PodFailed, Reason: "Terminated", Message: task.StoppedReason, Disrupted: true}
-	case cause == fargate.Requested && !strings.HasPrefix(task.StoppedReason, ownStop):
-		return &End{Phase: corev1.PodFailed, Reason: "TaskStopped", Message: "The ECS task was stopped from outside: " + task.StoppedReason}
-	case exitedZero:
-		return &End{Phase: corev1.PodSucceeded}
-	default:
-		return &End{Phase: corev1.PodFailed}
-	}
-}
-
-// recordRuns adds the task's results in the pod's order, up to the container
-// that ended it, which it returns. Undecided means that ECS has no result for that one.
-func (l *Life) recordRuns(pod *corev1.Pod, task fargate.Task) (last corev1.Container, undecided bool) {
-	for i, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		result := terminated(task, c, i < len(pod.Spec.InitContainers))
-		if result == nil {
-			return c, true
-		}
-		l.addRun(c, task, result)
-		// ECS can make up exit codes for the containers behind a failed one.
-		if last = c; result.ExitCode != 0 {
-			break
-		}
-	}
-	return last, false
-}
-
-func (l *Life) addRun(c corev1.Container, task fargate.Task, result *corev1.ContainerStateTerminated) {
-	if l.Past == nil {
-		l.Past = map[string]Runs{}
-	}
-	before := l.Past[c.Name]
-	l.Past[c.Name] = Runs{Count: before.Count + 1, ImageID: imageID(task, c), Last: result, BeforeLast: before.Last}
-}
-
-func startHold(task fargate.Task, next corev1.Container, earlierFailures int) *Hold {
-	hold := &Hold{Container: next.Name, Reason: "ContainerCreating", Message: task.StoppedReason}
-	if task.Cause() != fargate.PullFailed {
-		return hold
-	}
-	if i := slices.IndexFunc(task.Containers, fargate.ContainerState.PullFailed); i >= 0 {
-		hold.Container, hold.Message = task.Containers[i].Name, task.Containers[i].Reason
-	}
-	if hold.Reason = "ErrImagePull"; earlierFailures > 0 {
-		hold.Reason = "ImagePullBackOff"
-	}
-	return hold
 }

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/farpod/farpod/pkg/internal/podspec"
 )
 
 // Final reports whether a phase can no longer change.
@@ -45,6 +47,9 @@ func (l *Life) Status(pod *corev1.Pod, addresses []string, now time.Time) corev1
 		if l.Hold != nil {
 			conditions.set(corev1.PodScheduled, false, l.Hold.Reason, l.Hold.Message, time.Time{})
 		}
+		if l.Hold != nil && l.Hold.BeforeTask {
+			l.setContainers(pod, &status)
+		}
 		return status
 	}
 
@@ -60,7 +65,7 @@ func (l *Life) Status(pod *corev1.Pod, addresses []string, now time.Time) corev1
 	if l.End == nil && slices.ContainsFunc(status.ContainerStatuses, hasRun) {
 		status.Phase = corev1.PodRunning
 	}
-	l.setConditions(conditions)
+	l.setConditions(pod, conditions)
 	return status
 }
 
@@ -75,22 +80,26 @@ func (l *Life) setContainers(pod *corev1.Pod, status *corev1.PodStatus) {
 	}
 	blocked := false // by an init container that failed in the current task
 	next := func(c corev1.Container, init bool) corev1.ContainerStatus {
-		var current corev1.ContainerState
-		if !blocked {
-			current = l.currentState(c, init)
-			blocked = init && current.Terminated != nil && current.Terminated.ExitCode != 0
+		var current sighting
+		switch {
+		case l.Task == nil, blocked:
+		case l.Supervised:
+			current = l.sight(pod, c)
+		default:
+			current = l.sightDirect(c, init)
+			blocked = init && current.state.Terminated != nil && current.state.Terminated.ExitCode != 0
 		}
 		return l.containerStatus(c, current, init, waiting)
 	}
 	for _, c := range pod.Spec.InitContainers {
-		status.InitContainerStatuses = append(status.InitContainerStatuses, next(c, true))
+		status.InitContainerStatuses = append(status.InitContainerStatuses, next(c, !podspec.IsSidecar(&c)))
 	}
 	for _, c := range pod.Spec.Containers {
 		status.ContainerStatuses = append(status.ContainerStatuses, next(c, false))
 	}
 }
 
-func (l *Life) setConditions(conditions conditionSet) {
+func (l *Life) setConditions(pod *corev1.Pod, conditions conditionSet) {
 	status := conditions.status
 	start := status.StartTime.Time
 	var sandboxAt time.Time
@@ -101,18 +110,32 @@ func (l *Life) setConditions(conditions conditionSet) {
 	conditions.set(corev1.PodReadyToStartContainers, l.Task != nil && l.Task.IP != "", "", "", firstSet(sandboxAt, readyAt))
 
 	// A new task runs the init containers again, but the pod stays initialized.
-	incomplete := notReady(status.InitContainerStatuses)
+	var incomplete []string
+	var sidecars []corev1.ContainerStatus
+	for i, s := range status.InitContainerStatuses {
+		sidecar := podspec.IsSidecar(&pod.Spec.InitContainers[i])
+		if sidecar {
+			sidecars = append(sidecars, s)
+		}
+		if sidecar && !*s.Started || !sidecar && !s.Ready {
+			incomplete = append(incomplete, s.Name)
+		}
+	}
+	initializedAt := lastChange(status.InitContainerStatuses, start)
+	if l.Supervised { // A probe changes these without a container starting or ending, and a restart may not change them.
+		initializedAt, readyAt = time.Time{}, time.Time{}
+	}
 	switch {
 	case len(incomplete) > 0 && !slices.ContainsFunc(status.ContainerStatuses, hasRun):
 		conditions.set(corev1.PodInitialized, false, "ContainersNotInitialized", fmt.Sprintf("containers with incomplete status: %s", incomplete), start)
 	case status.Phase == corev1.PodSucceeded:
-		conditions.set(corev1.PodInitialized, true, "PodCompleted", "", lastChange(status.InitContainerStatuses, start))
+		conditions.set(corev1.PodInitialized, true, "PodCompleted", "", initializedAt)
 	default:
-		conditions.set(corev1.PodInitialized, true, "", "", lastChange(status.InitContainerStatuses, start))
+		conditions.set(corev1.PodInitialized, true, "", "", initializedAt)
 	}
 
 	var reason, message string
-	switch unready := notReady(status.ContainerStatuses); {
+	switch unready := notReady(append(sidecars, status.ContainerStatuses...)); {
 	case status.Phase == corev1.PodSucceeded:
 		reason = "PodCompleted"
 	case status.Phase == corev1.PodFailed:

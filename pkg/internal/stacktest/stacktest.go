@@ -4,10 +4,13 @@ package stacktest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -42,6 +45,19 @@ func Main(m *testing.M) {
 	}
 	Binary = filepath.Join(dir, "farpod")
 	m.Run()
+}
+
+// BuildAgent builds farpod-agent as a deploy does.
+func BuildAgent(t testing.TB, path string) {
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", path, "github.com/farpod/farpod/cmd/farpod-agent")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	Run(t, build).Expect(t, 0)
+}
+
+// ResidentMiB is a process's memory. It works only on Linux.
+func ResidentMiB(process *os.Process) float64 {
+	status := Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid)))
+	return Must(strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
 }
 
 // Must panics on an error, which fails the test with the line that had it.

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -22,26 +23,41 @@ const (
 	maxImageBytes  = 255
 )
 
-func (t *translator) container(in *corev1.Container, at *field.Path, after []fargate.Dependency) fargate.Container {
+func (t *translator) stopTimeout() int64 {
+	grace := min(*t.pod.Spec.TerminationGracePeriodSeconds, maxStopTimeout)
+	if t.mode.IsSupervised() {
+		grace += agentStopSeconds
+	}
+	return min(max(grace, minStopTimeout), maxStopTimeout)
+}
+
+func (t *translator) logs() fargate.LogConfiguration {
+	return fargate.LogConfiguration{LogDriver: "awslogs", Options: map[string]string{
+		"awslogs-group":         t.deployment.LogGroup,
+		"awslogs-region":        t.deployment.Region,
+		"awslogs-stream-prefix": fargate.LogStreamPrefix,
+		"mode":                  "blocking", // The default drops lines under load.
+	}}
+}
+
+// container is what is the same in both modes.
+func (t *translator) container(in *corev1.Container, at *field.Path) fargate.Container {
 	c := fargate.Container{
 		Name:             in.Name,
-		Image:            in.Image,
-		Login:            fargate.RepositoryCredentials{SecretARN: t.logins[in.Image]},
-		DependsOn:        after,
+		Image:            cmp.Or(t.found.Pinned[in.Image], in.Image),
+		Login:            fargate.RepositoryCredentials{SecretARN: t.found.Logins[in.Image]},
 		WorkingDirectory: in.WorkingDir,
-		StopTimeout:      min(max(*t.pod.Spec.TerminationGracePeriodSeconds, minStopTimeout), maxStopTimeout),
-		LogConfiguration: fargate.LogConfiguration{LogDriver: "awslogs", Options: map[string]string{
-			"awslogs-group":         t.deployment.LogGroup,
-			"awslogs-region":        t.deployment.Region,
-			"awslogs-stream-prefix": fargate.LogStreamPrefix,
-			"mode":                  "blocking", // The default drops lines under load.
-		}},
+		SystemControls:   t.sysctls(),
+		StopTimeout:      t.stopTimeout(),
+		LogConfiguration: t.logs(),
+	}
+	if hooks := in.Lifecycle; hooks != nil && hooks.StopSignal != nil && unix.SignalNum(string(*hooks.StopSignal)) == 0 {
+		t.refuse(at.Child("lifecycle", "stopSignal"), "the agent does not know this signal; use one such as SIGTERM, SIGINT or SIGUSR1")
 	}
 	if name, _, _ := strings.Cut(in.Image, "@"); len(name) > maxImageBytes {
 		t.refuse(at.Child("image"), fmt.Sprintf("ECS takes image references of up to %d characters; use a shorter name or tag", maxImageBytes))
 	}
 	t.checkResourceNames(in.Resources, at.Child("resources"))
-	t.setCommand(&c, in, at)
 	t.setSecurity(&c, in, at)
 	for _, port := range in.Ports {
 		mapping := fargate.PortMapping{ContainerPort: port.ContainerPort, Protocol: strings.ToLower(string(port.Protocol))}
@@ -51,15 +67,38 @@ func (t *translator) container(in *corev1.Container, at *field.Path, after []far
 		}
 	}
 	for i, mount := range in.VolumeMounts {
-		c.MountPoints = append(c.MountPoints, fargate.MountPoint{
-			SourceVolume: mount.Name, ContainerPath: path.Join("/", mount.MountPath), ReadOnly: mount.ReadOnly || t.readOnly[mount.Name],
-		})
-		if uid, _, _ := strings.Cut(c.User, ":"); uid != "" && uid != "0" && !mount.ReadOnly && t.isEmptyDir(mount.Name) {
-			t.warn(at.Child("volumeMounts").Index(i), "on Fargate an emptyDir belongs to root with mode 0755, so user "+uid+
-				" cannot write to it unless the image declares a VOLUME there or a root init container changes its mode")
-		}
+		t.mount(&c, in, mount, at.Child("volumeMounts").Index(i))
 	}
 	return c
+}
+
+// setCommand leaves any problem to fits.
+func (t *translator) setCommand(c *fargate.Container, in *corev1.Container) {
+	command, problem := t.resolver.Command(in)
+	if problem != nil {
+		return
+	}
+	for _, name := range command.Names {
+		c.Environment = append(c.Environment, fargate.Variable{Name: name, Value: command.Values[name]})
+	}
+	// RunTask can override the command but not the entry point, so keep that short.
+	if c.Command = command.Words; len(in.Command) > 0 {
+		c.EntryPoint, c.Command = c.Command[:1], c.Command[1:]
+	}
+}
+
+// settable is the list in the ECS API reference for SystemControl.
+var settable = regexp.MustCompile(`^(net\..+|fs\.mqueue\..+|kernel\.(msgmax|msgmnb|msgmni|sem|shmall|shmmax|shmmni|shm_rmid_forced))$`)
+
+func (t *translator) sysctls() (controls []fargate.SystemControl) {
+	for i, sysctl := range t.pod.Spec.SecurityContext.Sysctls {
+		if !settable.MatchString(sysctl.Name) {
+			t.refuse(specPath.Child("securityContext", "sysctls").Index(i).Child("name"),
+				"Fargate sets only net.*, fs.mqueue.*, kernel.msg*, kernel.sem and kernel.shm*; remove it")
+		}
+		controls = append(controls, fargate.SystemControl{Namespace: sysctl.Name, Value: sysctl.Value})
+	}
+	return controls
 }
 
 func (t *translator) checkResourceNames(r corev1.ResourceRequirements, at *field.Path) {
@@ -78,26 +117,18 @@ func (t *translator) checkResourceNames(r corev1.ResourceRequirements, at *field
 }
 
 func (t *translator) setSecurity(c *fargate.Container, in *corev1.Container, at *field.Path) {
-	own := ptr.Deref(in.SecurityContext, corev1.SecurityContext{})
-	shared := ptr.Deref(t.pod.Spec.SecurityContext, corev1.PodSecurityContext{})
-	source := func(isOwn bool, name string) *field.Path {
-		if isOwn {
-			return at.Child("securityContext", name)
-		}
-		return specPath.Child("securityContext", name)
-	}
-
-	user, group := cmp.Or(own.RunAsUser, shared.RunAsUser), cmp.Or(own.RunAsGroup, shared.RunAsGroup)
+	id := identityOf(&t.pod.Spec, in)
+	own, user, group := id.own, id.user, id.group
 	switch {
 	case user != nil && group != nil:
 		c.User = fmt.Sprintf("%d:%d", *user, *group)
 	case user != nil:
 		c.User = strconv.FormatInt(*user, 10)
 	case group != nil:
-		t.refuse(source(own.RunAsGroup != nil, "runAsGroup"), "ECS cannot set a group without a user; set runAsUser too")
+		t.refuse(id.path(own.RunAsGroup != nil, at, "runAsGroup"), "ECS cannot set a group without a user; set runAsUser too")
 	}
-	if ptr.Deref(cmp.Or(own.RunAsNonRoot, shared.RunAsNonRoot), false) && ptr.Deref(user, 0) == 0 {
-		t.refuse(source(own.RunAsNonRoot != nil, "runAsNonRoot"), "the image's own user cannot be checked; set runAsUser to a user other than 0")
+	if id.nonRoot && user != nil && *user == 0 {
+		t.refuse(id.path(own.RunAsNonRoot != nil, at, "runAsNonRoot"), "the container could never start; set runAsUser to a user other than 0")
 	}
 	c.ReadonlyRootFilesystem = ptr.Deref(own.ReadOnlyRootFilesystem, false)
 	if own.Capabilities != nil {

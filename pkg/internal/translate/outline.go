@@ -1,9 +1,13 @@
 package translate
 
 import (
+	"slices"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
 )
 
 // Outline is as much of a pod as its task definition tells: enough to show its
@@ -13,15 +17,32 @@ func Outline(d fargate.Definition) corev1.PodSpec {
 	if d.RuntimePlatform.CPUArchitecture == "ARM64" {
 		spec.NodeSelector = map[string]string{corev1.LabelArchStable: "arm64"}
 	}
-	for _, volume := range d.Volumes {
-		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: volume.Name})
-	}
 	for _, in := range d.Containers {
-		c := corev1.Container{Name: in.Name, Image: in.Image, Command: in.EntryPoint, WorkingDir: in.WorkingDirectory}
-		for _, mount := range in.MountPoints {
-			c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: mount.SourceVolume, MountPath: mount.ContainerPath, ReadOnly: mount.ReadOnly})
+		if in.Name == wire.InstallContainer || in.Name == wire.AgentContainer {
+			continue
 		}
-		if spec.TerminationGracePeriodSeconds = &in.StopTimeout; in.Essential {
+		c := corev1.Container{Name: in.Name, Image: in.Image, WorkingDir: in.WorkingDirectory}
+		role, isShim := wire.ShimRole(in.EntryPoint)
+		if !isShim {
+			c.Command = in.EntryPoint
+		}
+		for _, mount := range in.MountPoints {
+			if mount.SourceVolume == wire.ControlVolume {
+				continue
+			}
+			volume := corev1.Volume{Name: mount.SourceVolume}
+			if _, hash, isPart := strings.Cut(volume.Name, "_"); isPart {
+				volume.Name = "part-" + hash
+			}
+			if !slices.Contains(spec.Volumes, volume) {
+				spec.Volumes = append(spec.Volumes, volume)
+			}
+			c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: volume.Name, MountPath: mount.ContainerPath, ReadOnly: mount.ReadOnly})
+		}
+		if role == wire.Sidecar {
+			c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+		}
+		if spec.TerminationGracePeriodSeconds = &in.StopTimeout; in.Essential || role == wire.App {
 			spec.Containers = append(spec.Containers, c)
 		} else {
 			spec.InitContainers = append(spec.InitContainers, c)

@@ -22,7 +22,7 @@ func planFor(t *testing.T, metadata, spec string) (Plan, string) {
 	if pod.Namespace = pod.Labels["in"]; pod.Namespace == "" {
 		pod.Namespace = "data"
 	}
-	plan, refusals := Pod(pod, d, nil)
+	plan, refusals := Pod(pod, d, Found{})
 	if len(refusals) > 0 {
 		return plan, refusals.ToAggregate().Error()
 	}

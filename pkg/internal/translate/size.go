@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/podconfig"
+	"github.com/farpod/farpod/pkg/internal/podspec"
 )
 
 // Size is what a task is given and billed for.
@@ -23,6 +25,13 @@ type Size struct {
 func (s Size) String() string {
 	format := func(n int64) string { return strconv.FormatFloat(float64(n)/1024, 'f', -1, 64) }
 	return format(s.CPU) + "vCPU " + format(s.MemoryMiB) + "GB"
+}
+
+// Capacity is the size as that of a node.
+func (s Size) Capacity() corev1.ResourceList {
+	list := Resources(strconv.FormatInt(s.CPU, 10), strconv.FormatInt(s.MemoryMiB, 10))
+	list[corev1.ResourceEphemeralStorage] = *resource.NewQuantity(s.DiskGiB*gibibyte, resource.BinarySI)
+	return list
 }
 
 const (
@@ -95,8 +104,8 @@ func SizeOf(spec *corev1.PodSpec) (Size, field.ErrorList) {
 	return size, refusals
 }
 
-// need applies Kubernetes' rule: app containers add up, init containers run one
-// at a time. It also returns the field with the largest figure.
+// need applies Kubernetes' rule: app containers and sidecars add up, and init containers
+// run one at a time, beside the sidecars before them. It also returns the field with the largest figure.
 func need(spec *corev1.PodSpec, name corev1.ResourceName) (int64, *field.Path) {
 	blamed, most := specPath.Child("containers"), int64(0)
 	fallback := unstated[name]
@@ -108,48 +117,35 @@ func need(spec *corev1.PodSpec, name corev1.ResourceName) (int64, *field.Path) {
 		if _, ok := list[name]; !ok {
 			return fallback
 		}
-		value := amount(list, name)
+		value := podconfig.Amount(list, name)
 		if value > most {
 			blamed, most = path.Child("resources", kind).Key(string(name)), value
 		}
 		return value
 	}
 
-	var whole, apps int64
+	var whole, apps, sidecars int64
 	if spec.Resources != nil {
 		if whole = figure(*spec.Resources, specPath); most > 0 {
 			fallback = 0
 		}
 	}
 	for i, c := range spec.Containers {
-		apps = min(apps+figure(c.Resources, specPath.Child("containers").Index(i)), hugeAmount)
+		apps = min(apps+figure(c.Resources, specPath.Child("containers").Index(i)), podconfig.HugeAmount)
 	}
 	for i, c := range spec.InitContainers {
-		whole = max(whole, figure(c.Resources, specPath.Child("initContainers").Index(i)))
+		during := min(sidecars+figure(c.Resources, specPath.Child("initContainers").Index(i)), podconfig.HugeAmount)
+		if whole = max(whole, during); podspec.IsSidecar(&c) {
+			sidecars = during
+		}
 	}
-	return max(whole, apps), blamed
-}
-
-// hugeAmount is past every limit, and small enough to multiply without overflow.
-const hugeAmount = 1 << 50
-
-// amount is in thousandths for CPU and in bytes for the rest.
-func amount(list corev1.ResourceList, name corev1.ResourceName) int64 {
-	q := list[name]
-	switch {
-	case q.AsApproximateFloat64() >= hugeAmount:
-		return hugeAmount
-	case name == corev1.ResourceCPU:
-		return min(q.MilliValue(), hugeAmount)
-	default:
-		return q.Value()
-	}
+	return max(whole, min(apps+sidecars, podconfig.HugeAmount)), blamed
 }
 
 func setResources(c *fargate.Container, r corev1.ResourceRequirements) {
-	c.CPU = amount(r.Requests, corev1.ResourceCPU) * 1024 / 1000
-	c.MemoryReservation = divideUp(amount(r.Requests, corev1.ResourceMemory), mebibyte)
-	if limit := amount(r.Limits, corev1.ResourceMemory); limit > 0 {
+	c.CPU = podconfig.Amount(r.Requests, corev1.ResourceCPU) * 1024 / 1000
+	c.MemoryReservation = divideUp(podconfig.Amount(r.Requests, corev1.ResourceMemory), mebibyte)
+	if limit := podconfig.Amount(r.Limits, corev1.ResourceMemory); limit > 0 {
 		c.Memory = max(divideUp(limit, mebibyte), minMemoryLimitMiB)
 	}
 	// ECS wants a reservation below the limit; without one it reserves the limit.

@@ -13,9 +13,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/farpod/farpod/pkg/config"
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/podconfig"
+	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
 )
 
 // ECS's limits, none of which can be raised.
@@ -26,9 +29,22 @@ const (
 	maxContainers      = 10
 )
 
+// maxReferences bounds the reads of one launch.
+const maxReferences = 64
+
+// Found is what a launch has looked up. The zero value judges a pod before then.
+type Found struct {
+	// Logins holds the ARNs of registry passwords, and Pinned the names with a digest, by image.
+	Logins, Pinned map[string]string
+	Objects        map[podconfig.Ref]podconfig.Object
+}
+
 // Plan is how a pod runs.
 type Plan struct {
-	Definition fargate.Definition
+	Mode Mode
+	// Architecture is Kubernetes' name for it.
+	Architecture string
+	Definition   fargate.Definition
 	// Runs are the ways to start it, the preferred one first. They lack what belongs
 	// to an attempt: the definition's ARN, the token and startedBy.
 	Runs []fargate.Run
@@ -44,11 +60,15 @@ var architectures = map[string]string{"amd64": "X86_64", "arm64": "ARM64"}
 type translator struct {
 	pod        *corev1.Pod
 	deployment config.Deployment
-	logins     map[string]string
+	found      Found
+	mode       Mode
+	resolver   podconfig.Resolver
 	size       Size
 	placement  placement
-	// readOnly holds the volumes that no mount may write to.
-	readOnly map[string]bool
+	// claims and parts go by the names of the pod's volumes. volumes are the task's.
+	claims   map[string]config.Claim
+	parts    map[string][]string
+	volumes  []fargate.Volume
 	ports    map[fargate.PortMapping]bool
 	refusals field.ErrorList
 	warnings []string
@@ -66,25 +86,39 @@ func (t *translator) warn(path *field.Path, what string) {
 
 // Pod plans a pod's task, or says which of its values Fargate cannot take.
 // Fields that are refused whatever their value are podspec's to report.
-// logins holds the ARNs of registry passwords, by image.
-func Pod(pod *corev1.Pod, deployment config.Deployment, logins map[string]string) (Plan, field.ErrorList) {
-	t := &translator{pod: pod, deployment: deployment, logins: logins, readOnly: map[string]bool{}, ports: map[fargate.PortMapping]bool{}}
-	t.size, t.refusals = SizeOf(&pod.Spec)
+func Pod(pod *corev1.Pod, deployment config.Deployment, found Found) (Plan, field.ErrorList) {
+	t := &translator{pod: pod, deployment: deployment, found: found, mode: ModeOf(pod, deployment.Settings)}
+	plan, excess := t.plan()
+	if excess != nil && t.mode == Direct && deployment.Supervision { // The agent fetches what a definition cannot hold.
+		t = &translator{pod: pod, deployment: deployment, found: found, mode: because("the size of " + excess.Field)}
+		plan, excess = t.plan()
+	}
+	if excess != nil {
+		t.refusals = append(t.refusals, excess)
+	}
+	return plan, t.refusals
+}
+
+// plan returns the refusal of a definition that is too large apart from the others.
+func (t *translator) plan() (_ Plan, excess *field.Error) {
+	t.claims, t.parts, t.ports = map[string]config.Claim{}, mountedParts(&t.pod.Spec), map[fargate.PortMapping]bool{}
+	t.size, t.refusals = SizeOf(&t.pod.Spec)
 	t.placement = t.place()
+	t.resolver = podconfig.Resolver{Pod: t.pod, Objects: t.found.Objects, Capacity: t.size.Capacity()}
 	definition := t.definition()
 	overrides := t.moveToOverrides(&definition)
 	var runs []fargate.Run
 	for _, o := range t.placement.offers {
 		runs = append(runs, t.run(o, overrides))
 	}
-	if size := len(encode(definition)); size > maxDefinitionBytes {
-		t.refuse(t.largestText(definition), fmt.Sprintf(
-			"commands, arguments and environment make a task definition of %d bytes, and the limit is %d; have the container fetch large values",
-			size, maxDefinitionBytes))
+	encoded := encode(definition)
+	if len(encoded) > maxDefinitionBytes {
+		excess = field.Forbidden(t.largestText(definition), fmt.Sprintf(
+			"the pod makes a task definition of %d bytes, and the limit is %d; have the container fetch large values", len(encoded), maxDefinitionBytes))
 	}
-	hash := sha256.Sum256(encode(definition))
-	definition.Family = deployment.Name + "-" + hex.EncodeToString(hash[:16])
-	return Plan{Definition: definition, Runs: runs, Warnings: t.warnings}, t.refusals
+	hash := sha256.Sum256(encoded)
+	definition.Family = t.deployment.Name + "-" + hex.EncodeToString(hash[:16])
+	return Plan{Mode: t.mode, Architecture: t.placement.architecture, Definition: definition, Runs: runs, Warnings: t.warnings}, excess
 }
 
 func (t *translator) definition() fargate.Definition {
@@ -101,36 +135,60 @@ func (t *translator) definition() fargate.Definition {
 	if disk := max(t.size.DiskGiB, int64(t.placement.pool.DiskGiB)); disk > defaultDiskGiB {
 		d.EphemeralStorage = &fargate.EphemeralStorage{SizeInGiB: disk}
 	}
-	for i, volume := range spec.Volumes {
-		d.Volumes = append(d.Volumes, t.volume(volume, specPath.Child("volumes").Index(i)))
+	if ptr.Deref(spec.ShareProcessNamespace, false) {
+		d.PIDMode = "task"
 	}
-	if len(spec.Containers) > 1 {
-		t.refuse(specPath.Child("containers").Index(1),
-			"only one app container is supported, because ECS stops a task when the first one exits; use init containers or a pod for each")
-	}
-	if count := len(spec.InitContainers) + len(spec.Containers); count > maxContainers {
-		t.refuse(specPath.Child("initContainers"), fmt.Sprintf("the pod has %d containers and an ECS task holds %d; merge some", count, maxContainers))
+	if t.findClaims(); !t.fits() {
 		return d
+	}
+	var after []fargate.Dependency
+	for i, in := range slices.Concat(spec.InitContainers, spec.Containers) {
+		c, role := t.container(&in, containerPath(spec, i)), podconfig.Role(spec, i)
+		if role != wire.Init { // ECS would add the init containers' figures to the task's total.
+			setResources(&c, in.Resources)
+		}
+		if !t.mode.IsSupervised() {
+			t.setCommand(&c, &in)
+			c.Essential, c.DependsOn, after = role == wire.App, after, []fargate.Dependency{{ContainerName: c.Name, Condition: "SUCCESS"}}
+		}
+		d.Containers = append(d.Containers, c)
+	}
+	if d.Volumes = t.volumes; t.mode.IsSupervised() {
+		t.supervise(&d)
+	}
+	return d
+}
+
+// fits checks what holds for the pod as a whole, and reports whether a task has room for its containers.
+func (t *translator) fits() bool {
+	spec, room := &t.pod.Spec, maxContainers
+	all := slices.Concat(spec.InitContainers, spec.Containers)
+	if t.mode.IsSupervised() {
+		room -= agentContainers
+	}
+	if len(all) > room {
+		t.refuse(containerPath(spec, room), fmt.Sprintf("the pod has %d containers, and an ECS task holds %d, or %d beside farpod's agent; merge some",
+			len(all), maxContainers, maxContainers-agentContainers))
+		return false
+	}
+	if !Mode(t.pod.Annotations[ModeAnnotation]).Valid() {
+		t.refuse(modePath, "farpod sets this annotation; leave it out, or write supervised")
+	}
+	if !t.deployment.Supervision {
+		t.withoutAgent()
+	}
+	if count := len(podconfig.References(spec)); count > maxReferences {
+		t.refuse(specPath, fmt.Sprintf("the pod uses %d ConfigMaps and Secrets, and the limit is %d; merge some", count, maxReferences))
+	}
+	trial := t.resolver
+	if _, problem := trial.Config(nil); problem != nil {
+		t.refuse(containerPath(spec, slices.IndexFunc(all, func(c corev1.Container) bool { return c.Name == problem.Container })).Child(problem.Field), problem.Message)
 	}
 	if grace := *spec.TerminationGracePeriodSeconds; grace > maxStopTimeout {
 		t.warn(specPath.Child("terminationGracePeriodSeconds"),
 			fmt.Sprintf("Fargate kills a container %d seconds after SIGTERM, not %d", maxStopTimeout, grace))
 	}
-
-	var after []fargate.Dependency
-	for i := range spec.InitContainers {
-		c := t.container(&spec.InitContainers[i], specPath.Child("initContainers").Index(i), after)
-		d.Containers = append(d.Containers, c)
-		after = []fargate.Dependency{{ContainerName: c.Name, Condition: "SUCCESS"}}
-	}
-	for i := range spec.Containers {
-		c := t.container(&spec.Containers[i], specPath.Child("containers").Index(i), after)
-		c.Essential = true
-		// Only here: ECS would add the init containers' figures to the task's total.
-		setResources(&c, spec.Containers[i].Resources)
-		d.Containers = append(d.Containers, c)
-	}
-	return d
+	return true
 }
 
 // moveToOverrides takes what differs between runs out of the definition, so
@@ -156,12 +214,11 @@ func (t *translator) moveToOverrides(d *fargate.Definition) fargate.Overrides {
 // largestText is the field to blame for a definition that is too large.
 func (t *translator) largestText(d fargate.Definition) *field.Path {
 	blamed, most := specPath, 0
-	inits := len(t.pod.Spec.InitContainers)
+	if t.mode.IsSupervised() {
+		return blamed
+	}
 	for i, c := range d.Containers {
-		path := specPath.Child("containers").Index(i - inits)
-		if i < inits {
-			path = specPath.Child("initContainers").Index(i)
-		}
+		path := containerPath(&t.pod.Spec, i)
 		if size := len(encode(c.Environment)); size > most {
 			blamed, most = path.Child("env"), size
 		}

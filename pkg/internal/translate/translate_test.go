@@ -22,6 +22,7 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 var deployment = config.Deployment{
 	Settings: config.Default(), Region: "eu-west-1", Cluster: "cluster", Subnets: []config.Subnet{{ID: "subnet-1", Zone: "eu-west-1a"}, {ID: "subnet-2", Zone: "eu-west-1b"}},
 	SecurityGroup: "sg-1", ExecutionRole: "execution-role", TaskRole: "task-role", LogGroup: "pods",
+	ClusterID: "id", Server: "https://api.example.com/k8s", Agent: "agent-image",
 }
 
 func parse(t *testing.T, text string) *corev1.Pod {
@@ -45,7 +46,7 @@ func TestGolden(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			plan, refusals := Pod(parse(t, string(text)), deployment, nil)
+			plan, refusals := Pod(parse(t, string(text)), deployment, Found{})
 			got, _ := json.MarshalIndent(plan, "", "  ")
 			if len(refusals) > 0 {
 				got = []byte(strings.Trim(strings.ReplaceAll(refusals.ToAggregate().Error(), ", spec.", "\nspec."), "[]"))
@@ -81,7 +82,9 @@ func TestSize(t *testing.T) {
 		app("limits: {cpu: 32, memory: 61Gi}"):      "32vCPU 120GB",
 		app("limits: {memory: 121Gi}"):              "32vCPU 244GB",
 
-		app("limits: {cpu: 1}") + ", initContainers: [{resources: {limits: {memory: 5Gi}}}, {resources: {limits: {cpu: 1}}}]": "1vCPU 5GB",
+		app("limits: {cpu: 1}") + ", initContainers: [{resources: {limits: {memory: 5Gi}}}, {resources: {limits: {cpu: 1}}}]":                                  "1vCPU 5GB",
+		app("limits: {memory: 1Gi}") + ", initContainers: [{resources: {limits: {memory: 3Gi}}}, {restartPolicy: Always, resources: {limits: {memory: 1Gi}}}]": "0.5vCPU 3GB",
+		app("limits: {memory: 1Gi}") + ", initContainers: [{restartPolicy: Always, resources: {limits: {memory: 1Gi}}}, {resources: {limits: {memory: 3Gi}}}]": "0.5vCPU 4GB",
 		app("") + ", resources: {limits: {cpu: 4}}":                                                      "4vCPU 8GB",
 		app("limits: {memory: 3Gi}, requests: {memory: 1Mi}") + ", resources: {requests: {memory: 1Gi}}": "0.5vCPU 3GB",
 	} {
@@ -109,13 +112,17 @@ func TestEveryFargateSizeIsChosenForItsOwnFigures(t *testing.T) {
 				if size, _ := SizeOf(&pod.Spec); size.String() != fmt.Sprintf("%vvCPU %vGB", cpu, gib) {
 					t.Errorf("%v vCPU and %v GiB, less %v: got %s", cpu, gib, less, size)
 				}
+				plan, _ := Pod(pod, deployment, Found{})
+				if d := plan.Definition; !plan.Mode.IsSupervised() || d.CPU+" "+d.Memory != fmt.Sprint(cpu*1024, gib*1024) {
+					t.Errorf("%v vCPU and %v GiB with the agent: got %s and %s", cpu, gib, d.CPU, d.Memory)
+				}
 			}
 		}
 	}
 }
 
 func TestLargeEnvironmentMovesIntoTheDefinition(t *testing.T) {
-	plan, refusals := Pod(parse(t, "spec: {containers: [{name: c, args: [x], env: [{name: A, value: "+strings.Repeat("a", 9000)+"}]}]}"), deployment, nil)
+	plan, refusals := Pod(parse(t, "spec: {restartPolicy: Never, containers: [{name: c, args: [x], env: [{name: A, value: "+strings.Repeat("a", 9000)+"}]}]}"), deployment, Found{})
 	c := plan.Definition.Containers[0]
 	if len(refusals) > 0 || len(plan.Runs[0].Overrides.Containers) > 0 || len(c.Environment) != 1 || len(c.Command) != 1 {
 		t.Errorf("got refusals %v, overrides %v and %d variables in the definition", refusals, plan.Runs[0].Overrides, len(c.Environment))
@@ -124,8 +131,28 @@ func TestLargeEnvironmentMovesIntoTheDefinition(t *testing.T) {
 
 func TestRunawayExpansionIsRefused(t *testing.T) {
 	env := "{name: A, value: xxxxxxxx}" + strings.Repeat(`, {name: A, value: "$(A)$(A)$(A)$(A)"}`, 100)
-	_, refusals := Pod(parse(t, "spec: {containers: [{name: c, env: ["+env+"]}]}"), deployment, nil)
+	_, refusals := Pod(parse(t, "spec: {containers: [{name: c, env: ["+env+"]}]}"), deployment, Found{})
 	if len(refusals) == 0 || !strings.Contains(refusals[0].Detail, "expand to more than") {
 		t.Errorf("got %v", refusals)
+	}
+}
+
+func TestMode(t *testing.T) {
+	const mount = "volumeMounts: [{name: v, mountPath: /v}]"
+	for container, want := range map[string]Mode{
+		mount: "direct",
+		"envFrom: [{configMapRef: {name: c}}], lifecycle: {}":                "direct",
+		"securityContext: {runAsUser: 1, runAsNonRoot: true}":                "direct",
+		"securityContext: {runAsUser: 1}, " + mount:                          "supervised: spec.containers[0].volumeMounts[0]",
+		"securityContext: {runAsNonRoot: true}":                              "supervised: spec.containers[0].securityContext.runAsNonRoot",
+		"envFrom: [{secretRef: {name: s}}]":                                  "supervised: spec.containers[0].envFrom[0]",
+		"env: [{name: A, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]": "supervised: spec.containers[0].env[0].valueFrom",
+		"terminationMessagePolicy: FallbackToLogsOnError":                    "supervised: spec.containers[0].terminationMessagePolicy",
+		"env: [{name: A, value: " + strings.Repeat("a", 70_000) + "}]":       "supervised: the size of spec.containers[0].env",
+	} {
+		plan, refusals := Pod(parse(t, "spec: {restartPolicy: Never, volumes: [{name: v}], containers: [{name: c, "+container+"}]}"), deployment, Found{})
+		if plan.Mode != want || len(refusals) > 0 || (len(plan.Definition.Containers) == 1) != (want == Direct) {
+			t.Errorf("%.80s: got %q and %v, want %q", container, plan.Mode, refusals, want)
+		}
 	}
 }

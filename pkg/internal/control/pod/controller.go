@@ -18,8 +18,10 @@ import (
 	"github.com/farpod/farpod/pkg/internal/control/taskdef"
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/imageinfo"
 	"github.com/farpod/farpod/pkg/internal/metrics"
 	"github.com/farpod/farpod/pkg/internal/podstatus"
+	"github.com/farpod/farpod/pkg/internal/registry"
 	"github.com/farpod/farpod/pkg/internal/registry/event"
 	"github.com/farpod/farpod/pkg/internal/registry/namespace"
 	podregistry "github.com/farpod/farpod/pkg/internal/registry/pod"
@@ -33,6 +35,9 @@ type Controller struct {
 	Pods        *podregistry.REST
 	Namespaces  *namespace.REST
 	Events      *event.REST
+	ConfigMaps  *registry.REST[*corev1.ConfigMap]
+	Secrets     *registry.REST[*corev1.Secret]
+	Images      imageinfo.Reader
 	Cluster     *fargate.Cluster
 	Definitions taskdef.Registry
 	PullSecrets pullsecret.Resolver

@@ -21,7 +21,13 @@ type rankedEvent struct {
 }
 
 // lifeOrder is the order of the reasons within one task's life.
-var lifeOrder = []string{"FailedScheduling", "Scheduled", "FailedToRetrieveImagePullSecret", "Started", "Killing", "TaskStopped", "Failed", "BackOff", podstatus.DeadlineExceeded}
+var lifeOrder = []string{
+	"FailedScheduling", "Scheduled", "FailedToRetrieveImagePullSecret", "Started", "FailedPostStartHook", "Unhealthy", "Killing", "FailedPreStopHook",
+	"TaskStopped", "Failed", "BackOff", podstatus.DeadlineExceeded,
+}
+
+// agentReasons are those that an agent may give.
+var agentReasons = []string{"FailedPostStartHook", "Unhealthy", "Killing", "FailedPreStopHook", "BackOff"}
 
 func (s *sync) event(kind, reason, container, message string) {
 	if s.pod == nil {
@@ -63,7 +69,7 @@ func (s *sync) concludedEvents(task fargate.Task) {
 		s.event(corev1.EventTypeWarning, life.End.Reason, "", life.End.Message)
 	case hold != nil && hold.Reason == podstatus.CrashLoopBackOff:
 		s.event(corev1.EventTypeWarning, "BackOff", hold.Container, "Back-off restarting failed container "+hold.Container)
-	case hold != nil && task.Cause() == fargate.PullFailed:
+	case hold != nil && (hold.Reason == podstatus.PullError || hold.Reason == podstatus.PullBackOff):
 		s.event(corev1.EventTypeWarning, "Failed", hold.Container, "Failed to pull image: "+hold.Message)
 	}
 }

@@ -3,8 +3,6 @@ package pod
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,7 +11,6 @@ import (
 	"github.com/farpod/farpod/pkg/internal/fargate"
 	"github.com/farpod/farpod/pkg/internal/metrics"
 	"github.com/farpod/farpod/pkg/internal/podstatus"
-	"github.com/farpod/farpod/pkg/internal/translate"
 )
 
 const (
@@ -80,52 +77,6 @@ func (s *sync) launch(ctx context.Context) error {
 // awaits reports whether attempt number is open and its outcome still unknown.
 func (l *ledger) awaits(number int) bool {
 	return l.Open != nil && l.Attempts == number && l.Open.TaskARN == ""
-}
-
-func (s *sync) open(ctx context.Context) error {
-	logins, useless, err := s.PullSecrets.Resolve(ctx, s.pod)
-	if err != nil {
-		return err
-	}
-	if len(useless) > 0 {
-		s.event(corev1.EventTypeWarning, "FailedToRetrieveImagePullSecret", "", fmt.Sprintf(
-			"Some image pull secrets (%s) are missing, or have no password for these images; attempting to pull the image may not succeed.", strings.Join(useless, ", ")))
-	}
-	plan, refusals := translate.Pod(s.pod, s.Deployment, logins)
-	if len(refusals) > 0 { // The settings, or a label in the environment, can have changed since the pod was accepted.
-		return &fargate.Refusal{Message: refusals.ToAggregate().Error()}
-	}
-	definitionARN, err := s.Definitions.Ensure(ctx, plan.Definition)
-	if err != nil {
-		return err
-	}
-	l := &s.stored.Value
-	l.Attempts++
-	choice := l.Shortages % len(plan.Runs)
-	run := plan.Runs[choice]
-	run.TaskDefinition = definitionARN
-	run.ClientToken = fmt.Sprintf("%s-%d", s.key.UID, l.Attempts)
-	run.StartedBy = fargate.StartedBy(s.Deployment.Name, s.key.UID, l.Attempts)
-	l.Open = &attempt{Run: &run, Family: plan.Definition.Family, HasFallback: choice < len(plan.Runs)-1}
-	return nil
-}
-
-// holdBack notes why no attempt could be opened.
-func (s *sync) holdBack(ctx context.Context, cause error) error {
-	if ctx.Err() != nil {
-		return cause
-	}
-	refusal, ok := errors.AsType[*fargate.Refusal](cause)
-	if !ok {
-		s.Log.WarnContext(ctx, "launch not prepared", "namespace", s.key.Namespace, "pod", s.key.Name, "error", cause)
-		refusal = &fargate.Refusal{Class: fargate.Transient, Message: "the task definition or a pull secret could not be registered; trying again"}
-	}
-	s.stored.Value.backOff(refusal, s.Now(), time.Time{})
-	if err := s.save(ctx); err != nil {
-		return err
-	}
-	s.event(corev1.EventTypeWarning, "FailedScheduling", "", refusal.Message)
-	return nil
 }
 
 // backOff holds the next launch back, and at least until its turn.

@@ -9,8 +9,10 @@ import (
 
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/podconfig"
 	"github.com/farpod/farpod/pkg/internal/podstatus"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
+	"github.com/farpod/farpod/pkg/internal/translate"
 )
 
 const (
@@ -28,6 +30,8 @@ type ledger struct {
 	Attempts  int            `json:"attempts"`
 	Open      *attempt       `json:"open,omitempty"`
 	Life      podstatus.Life `json:"life"`
+	// Mode is that of the latest attempt.
+	Mode translate.Mode `json:"mode,omitempty"`
 	// NotBefore holds back the next RunTask; Refusals in a row set how long.
 	NotBefore time.Time `json:"notBefore,omitzero"`
 	Refusals  int       `json:"refusals,omitempty"`
@@ -49,6 +53,9 @@ type attempt struct {
 	Sends    []send       `json:"sends"`
 	TaskARN  string       `json:"taskArn,omitempty"`
 	StopSent bool         `json:"stopSent,omitempty"`
+	// Role is the task's, and Images what was read of the pod's. Only an attempt with the agent has them.
+	Role   string                     `json:"role,omitempty"`
+	Images map[string]podconfig.Image `json:"images,omitempty"`
 	// HasFallback is set if other capacity can be tried at once.
 	HasFallback bool `json:"hasFallback,omitempty"`
 }
@@ -69,7 +76,7 @@ func (a *attempt) lastSent() time.Time { return a.Sends[len(a.Sends)-1].At }
 func (l *ledger) adopt(number int, task fargate.Task) bool {
 	if number > l.Attempts && l.Life.End == nil { // The table was restored to before this attempt.
 		l.Attempts, l.Open = number, &attempt{Sends: []send{{At: task.CreatedAt}}}
-		l.Life.Task, l.Life.Ran = nil, false
+		l.Life.Task, l.Life.Report, l.Life.Ran = nil, nil, false
 	}
 	if l.Open == nil || number != l.Attempts || l.Open.TaskARN != "" && l.Open.TaskARN != task.ARN {
 		return false

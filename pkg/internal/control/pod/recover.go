@@ -44,7 +44,9 @@ func (c *Controller) recoverPod(ctx context.Context, uid types.UID, number int, 
 			name = strings.TrimRight(name[:min(len(name), 200)], "-.") + "-recovered-" + task.ID()
 		}
 		*l = ledger{Namespace: namespace, Name: name, Rebuilt: !restored, AwaitsPod: !restored}
-		l.adopt(number, task)
+		if l.adopt(number, task); l.Life.Supervised {
+			l.Mode = translate.Supervised
+		}
 		if err := stored.Save(ctx, c.DB, l.due()); err != nil {
 			return err
 		}

@@ -9,11 +9,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farpod/farpod/pkg/internal/control/wakeup"
 	"github.com/farpod/farpod/pkg/internal/podstatus"
 	podregistry "github.com/farpod/farpod/pkg/internal/registry/pod"
 	"github.com/farpod/farpod/pkg/internal/store/kv"
+	"github.com/farpod/farpod/pkg/internal/translate"
 )
 
 // maxSteps bounds one pass, should ECS end tasks as fast as they are launched.
@@ -167,7 +169,7 @@ func (s *sync) conclude(ctx context.Context) error {
 	task := *l.Life.Task
 	l.Open = nil
 	if s.pod == nil {
-		l.Life.Task = nil
+		l.Life.Task, l.Life.Report = nil, nil
 		return s.save(ctx)
 	}
 	l.NotBefore = l.Life.Conclude(s.pod)
@@ -186,6 +188,9 @@ func (s *sync) publish(ctx context.Context) error {
 	life := &s.stored.Value.Life
 	next := s.pod.DeepCopy()
 	next.Status, next.Spec.NodeName = life.Status(s.pod, s.Deployment.InFamilyOrder(life.IP, life.IPv6), s.Now()), life.Node
+	if mode := s.stored.Value.Mode; mode != "" { // A ConfigMap's size, or new settings, can change it at the launch.
+		metav1.SetMetaDataAnnotation(&next.ObjectMeta, translate.ModeAnnotation, string(mode))
+	}
 	if equality.Semantic.DeepEqual(next, s.pod) {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,6 +36,7 @@ type Resolver struct {
 	DB       kv.Backend
 	Secrets  *registry.REST[*corev1.Secret]
 	Manager  fargate.Secrets
+	AWS      aws.Config
 	Now      func() time.Time
 }
 
@@ -76,6 +78,14 @@ func (r Resolver) Resolve(ctx context.Context, pod *corev1.Pod) (byImage map[str
 		}
 	}
 	return byImage, useless, nil
+}
+
+// Login is what farpod itself signs in with to read an image. arn is what Resolve gave for it, if anything.
+func (r Resolver) Login(ctx context.Context, image, arn string) (fargate.Login, error) {
+	if arn == "" {
+		return fargate.ECRLogin(ctx, r.AWS, image)
+	}
+	return r.Manager.Read(ctx, arn)
 }
 
 // source returns the look-up for one name, or nil if the namespace has no pull secret of that name.

@@ -5,6 +5,7 @@ package runner
 import (
 	"context"
 	"io"
+	"strings"
 	"time"
 )
 
@@ -28,6 +29,7 @@ type Task struct {
 	ID         string
 	Volumes    []string
 	Containers []Container
+	SharePIDs  bool
 	// AWSEnv points at the simulator's metadata and credential endpoints on the host's loopback.
 	AWSEnv []string
 }
@@ -44,6 +46,7 @@ type Container struct {
 	ReadOnlyRoot      bool
 	Mounts            []Mount
 	CapAdd, CapDrop   []string
+	Sysctls           map[string]string
 	CPUShares, MemMiB int64
 	StopTimeout       time.Duration
 	// Awaited is set if another container waits for this one to exit.
@@ -72,21 +75,17 @@ type PullError struct {
 
 func (e *PullError) Error() string { return e.Err.Error() }
 
-// None executes nothing: init containers succeed at once, and the rest run until stopped.
-type None struct{}
+// AgentCommand is the first argument that makes farpod itself act as the agent.
+const AgentCommand = "agent"
 
-// Prepare implements Runtime.
-func (n None) Prepare(context.Context, Task) (Sandbox, error) { return n, nil }
-
-// Run implements Sandbox.
-func (None) Run(ctx context.Context, c Container, _ io.Writer, started func()) (Exit, error) {
-	if started(); c.Awaited {
-		return Exit{}, nil
+// Getenv reads entries of the form NAME=value, of which the last wins.
+func Getenv(env []string) func(name string) string {
+	return func(name string) (value string) {
+		for _, entry := range env {
+			if rest, ok := strings.CutPrefix(entry, name+"="); ok {
+				value = rest
+			}
+		}
+		return value
 	}
-	<-ctx.Done()
-	const killedBySIGTERM = 143
-	return Exit{Code: killedBySIGTERM}, nil
 }
-
-// Close implements Sandbox.
-func (None) Close() error { return nil }

@@ -13,14 +13,15 @@ import (
 const definitionPartition = "definitions"
 
 type definitionRequest struct {
-	Family           string
-	NetworkMode      string
-	CPU, Memory      string
-	ExecutionRoleARN string
-	EphemeralStorage *struct{ SizeInGiB int }
-	RuntimePlatform  *struct{ CPUArchitecture string }
-	Volumes          []volume
-	Containers       []containerDefinition `json:"containerDefinitions"`
+	Family               string
+	NetworkMode          string
+	CPU, Memory          string
+	ExecutionRoleARN     string
+	TaskRoleARN, PIDMode string
+	EphemeralStorage     *struct{ SizeInGiB int }
+	RuntimePlatform      *struct{ CPUArchitecture string }
+	Volumes              []volume
+	Containers           []containerDefinition `json:"containerDefinitions"`
 }
 
 type containerDefinition struct {
@@ -37,6 +38,7 @@ type containerDefinition struct {
 	Privileged                     bool
 	Hostname                       string
 	LinuxParameters                struct{ Capabilities struct{ Add, Drop []string } }
+	SystemControls                 []struct{ Namespace, Value string }
 	PortMappings                   []struct {
 		ContainerPort, HostPort int
 		Protocol                string

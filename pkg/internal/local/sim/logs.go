@@ -116,7 +116,7 @@ func (a *AWS) expireLogs(ctx context.Context) error {
 type logsRequest struct {
 	LogGroupName, LogStreamName, NextToken string
 	StartFromHead                          bool
-	StartTime                              int64
+	StartTime, EndTime                     int64
 	Limit                                  int
 }
 
@@ -159,6 +159,12 @@ func (a *AWS) getLogEvents(in logsRequest, _ call) (logsReply, error) {
 		return stored.Value
 	}
 	first := sort.Search(count, func(n int) bool { return read(n).Timestamp >= in.StartTime })
+	if in.EndTime > 0 {
+		count = sort.Search(count, func(n int) bool { return read(n).Timestamp >= in.EndTime })
+	}
+	if !forward {
+		at = min(at, count)
+	}
 	from, to := max(at, first), max(at, first)
 	events, size := []logEvent{}, 0
 	for len(events) < cmp.Or(in.Limit, maxPageEvents) && size < maxPageBytes && (forward && to < count || !forward && from > first) {

@@ -14,7 +14,7 @@ import (
 // plan is what a task's containers are given.
 func (a *AWS) plan(t *task, d *definition) runner.Task {
 	own := a.options.URL + "/task/" + t.id() + "/" + t.Secret
-	plan := runner.Task{ID: t.id(), AWSEnv: []string{
+	plan := runner.Task{ID: t.id(), SharePIDs: d.PIDMode == "task", AWSEnv: []string{
 		"ECS_CONTAINER_METADATA_URI_V4=" + own, "AWS_CONTAINER_CREDENTIALS_FULL_URI=" + own + "/credentials", "AWS_ENDPOINT_URL=" + a.options.URL,
 	}}
 	lasting := map[string]string{}
@@ -50,6 +50,10 @@ func (a *AWS) plan(t *task, d *definition) runner.Task {
 				c.Env = append(c.Env, variable.Name+"="+variable.Value)
 			}
 		}
+		c.Sysctls = map[string]string{}
+		for _, control := range in.SystemControls {
+			c.Sysctls[control.Namespace] = control.Value
+		}
 		for _, m := range in.MountPoints {
 			c.Mounts = append(c.Mounts, runner.Mount{Volume: m.SourceVolume, FileSystem: lasting[m.SourceVolume], Path: m.ContainerPath, ReadOnly: m.ReadOnly})
 		}
@@ -78,9 +82,11 @@ func (a *AWS) serveTaskEndpoint(w http.ResponseWriter, r *http.Request) {
 			"AvailabilityZone": v.AvailabilityZone, "LaunchType": v.LaunchType,
 		})
 	case "credentials":
-		// The simulator accepts only its own keys, so these can do nothing, like the task role.
+		// Only STS accepts a session's keys, so these can do nothing else, like the default task role.
+		keys, _ := a.assume(a.findDefinition(v.TaskDefinitionARN).TaskRoleARN, id)
 		_ = json.NewEncoder(w).Encode(map[string]string{
-			"AccessKeyId": "TASK" + id, "SecretAccessKey": secret, "Token": secret, "Expiration": time.Now().Add(time.Hour).UTC().Format(time.RFC3339),
+			"AccessKeyId": keys.AccessKeyID, "SecretAccessKey": keys.SecretAccessKey, "Token": keys.SessionToken,
+			"Expiration": time.Now().Add(time.Hour).UTC().Format(time.RFC3339),
 		})
 	default:
 		http.NotFound(w, r)

@@ -71,7 +71,10 @@ func typed[In, Out any](handle func(*AWS, In, call) (Out, error)) operation {
 	}
 }
 
-const ecsTarget = "AmazonEC2ContainerServiceV20141113."
+const (
+	ecsTarget = "AmazonEC2ContainerServiceV20141113."
+	ecrTarget = "AmazonEC2ContainerRegistry_V20150921."
+)
 
 var operations = map[string]operation{
 	ecsTarget + "RegisterTaskDefinition":   typed((*AWS).register),
@@ -90,6 +93,8 @@ var operations = map[string]operation{
 	"AmazonSQS.SendMessage":                typed((*AWS).sendMessage),
 	"secretsmanager.CreateSecret":          typed((*AWS).createSecret),
 	"secretsmanager.DescribeSecret":        typed((*AWS).describeSecret),
+	"secretsmanager.GetSecretValue":        typed((*AWS).getSecretValue),
+	ecrTarget + "GetAuthorizationToken":    typed((*AWS).getAuthorizationToken),
 	"secretsmanager.DeleteSecret":          typed((*AWS).deleteSecret),
 }
 

@@ -48,13 +48,19 @@ func (a *AWS) deleteSecret(in secretName, c call) (secret, error) {
 	return s, a.persist(remove(kv.Key{Partition: secretPartition, Sort: s.Name}))
 }
 
+func (a *AWS) getSecretValue(in secretName, c call) (secret, error) {
+	for _, s := range a.secrets {
+		if s.ARN == in.SecretID || s.Name == in.SecretID {
+			return *s, nil
+		}
+	}
+	return a.describeSecret(in, c)
+}
+
 // login is empty for a secret that the simulator lacks, such as one of a real account.
 func (a *AWS) login(arn string) (username, password string) {
 	var login map[string]string
-	for _, s := range a.secrets {
-		if s.ARN == arn {
-			_ = json.Unmarshal([]byte(s.SecretString), &login) // The pull then fails.
-		}
-	}
+	s, _ := a.getSecretValue(secretName{arn}, call{})
+	_ = json.Unmarshal([]byte(s.SecretString), &login) // The pull then fails.
 	return login["username"], login["password"]
 }

@@ -1,6 +1,6 @@
 // Package sim is a simulated AWS that speaks the JSON wire protocols to the real
 // SDK clients: ECS on Fargate, and the few calls that farpod makes to CloudWatch
-// Logs, SQS, EC2, Secrets Manager and STS.
+// Logs, SQS, EC2, ECR, Secrets Manager and STS.
 // It enforces AWS's documented sizes, names, limits, client tokens,
 // versions, essential and dependsOn. It is not evidence about real AWS.
 //
@@ -109,7 +109,10 @@ func (a *AWS) Close() {
 }
 
 // executes reports whether tasks die with this process.
-func (a *AWS) executes() bool { return a.options.Runtime != runner.None{} }
+func (a *AWS) executes() bool {
+	_, none := a.options.Runtime.(runner.None)
+	return !none
+}
 
 func arn(resource string) string { return "arn:aws:ecs:" + Region + ":" + Account + ":" + resource }
 

@@ -33,12 +33,20 @@ func (a *AWS) session(token string) (keys aws.Credentials, identity string) {
 	return aws.Credentials{AccessKeyID: "ASIALOCAL", SecretAccessKey: fmt.Sprintf("%x", mac.Sum(nil)), SessionToken: token}, string(name)
 }
 
-func (a *AWS) assumeRole(form url.Values) ([]byte, error) {
-	role := rolePattern.FindStringSubmatch(form.Get("RoleArn"))
+func (a *AWS) assume(roleARN, sessionName string) (aws.Credentials, error) {
+	role := rolePattern.FindStringSubmatch(roleARN)
 	if role == nil {
-		return nil, refuse("ValidationError", "RoleArn is not the ARN of a role.")
+		return aws.Credentials{}, refuse("ValidationError", "RoleArn is not the ARN of a role.")
 	}
-	keys, _ := a.session(base64.URLEncoding.EncodeToString(fmt.Appendf(nil, "arn:aws:sts::%s:assumed-role/%s/%s", role[1], role[2], form.Get("RoleSessionName"))))
+	keys, _ := a.session(base64.URLEncoding.EncodeToString(fmt.Appendf(nil, "arn:aws:sts::%s:assumed-role/%s/%s", role[1], role[2], sessionName)))
+	return keys, nil
+}
+
+func (a *AWS) assumeRole(form url.Values) ([]byte, error) {
+	keys, err := a.assume(form.Get("RoleArn"), form.Get("RoleSessionName"))
+	if err != nil {
+		return nil, err
+	}
 	type credentials struct {
 		AccessKeyID                   string `xml:"AccessKeyId"`
 		SecretAccessKey, SessionToken string

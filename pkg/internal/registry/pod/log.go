@@ -17,6 +17,7 @@ import (
 	"github.com/farpod/farpod/pkg/internal/fargate"
 	"github.com/farpod/farpod/pkg/internal/podlog"
 	"github.com/farpod/farpod/pkg/internal/podstatus"
+	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
 )
 
 // Log is the log subresource.
@@ -51,6 +52,13 @@ func (l *Log) Get(ctx context.Context, name string, options runtime.Object) (run
 		return nil, err
 	}
 	container := opts.Container
+	if container == "" && len(pod.Spec.Containers) > 1 {
+		var names []string
+		for _, c := range pod.Spec.Containers {
+			names = append(names, c.Name)
+		}
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("a container name must be specified for pod %s, choose one of: %s", name, names))
+	}
 	if container == "" {
 		container = pod.Spec.Containers[0].Name
 	}
@@ -70,13 +78,16 @@ func (l *Log) Get(ctx context.Context, name string, options runtime.Object) (run
 		Timestamps: opts.Timestamps,
 		TailLines:  opts.TailLines,
 		LimitBytes: ptr.Deref(opts.LimitBytes, 0),
-		Finished:   func(ctx context.Context) (time.Time, error) { return l.finished(ctx, pod, container, id) },
+		Finished:   func(ctx context.Context) (podlog.End, error) { return l.finished(ctx, pod, container, id) },
 	}
 	if opts.SinceTime != nil {
 		q.Since = opts.SinceTime.Time
 	}
 	if opts.SinceSeconds != nil {
 		q.Since = time.Unix(time.Now().Unix()-*opts.SinceSeconds, 0)
+	}
+	if n, _ := podstatus.RunNumber(id); n > 0 { // The stream holds earlier runs too.
+		q.Since = slices.MaxFunc([]time.Time{q.Since, runStart(containerStatus(pod, container), id)}, time.Time.Compare)
 	}
 	return &logStream{open: func(ctx context.Context) (io.ReadCloser, error) { return l.Reader.Open(ctx, q) }}, nil
 }
@@ -116,25 +127,37 @@ func chooseRun(pod *corev1.Pod, container string, previous bool) (string, error)
 	return "", apierrors.NewBadRequest(fmt.Sprintf("container %q in pod %q is waiting to start: %s", container, pod.Name, waiting.Reason))
 }
 
-// finished returns when a container run ended, or zero while it goes on.
-func (l *Log) finished(ctx context.Context, of *corev1.Pod, container, id string) (time.Time, error) {
-	pod, err := l.Pods.Lookup(ctx, of.Namespace, of.Name)
-	if apierrors.IsNotFound(err) {
-		return time.Now(), nil
+func runStart(status corev1.ContainerStatus, id string) time.Time {
+	switch last := status.LastTerminationState.Terminated; {
+	case last != nil && last.ContainerID == id:
+		return last.StartedAt.Time
+	case status.State.Running != nil:
+		return status.State.Running.StartedAt.Time
+	default:
+		return status.State.Terminated.StartedAt.Time
 	}
-	if err != nil {
-		return time.Time{}, err
+}
+
+func (l *Log) finished(ctx context.Context, of *corev1.Pod, container, id string) (podlog.End, error) {
+	pod, err := l.Pods.Find(ctx, of.Namespace, of.Name, "")
+	if err != nil || pod == nil {
+		return podlog.End{At: time.Now()}, err
 	}
 	status := containerStatus(pod, container)
-	if status.ContainerID == id && status.State.Running != nil {
-		return time.Time{}, nil
-	}
-	for _, result := range []*corev1.ContainerStateTerminated{status.State.Terminated, status.LastTerminationState.Terminated} {
-		if result != nil && result.ContainerID == id {
-			return result.FinishedAt.Time, nil
+	switch last := status.LastTerminationState.Terminated; {
+	case status.ContainerID == id && status.State.Running != nil:
+		return podlog.End{}, nil
+	case status.ContainerID == id && status.State.Terminated != nil:
+		return podlog.End{At: status.State.Terminated.FinishedAt.Time}, nil
+	case last == nil || last.ContainerID != id:
+		return podlog.End{At: time.Now()}, nil
+	default:
+		end := podlog.End{At: last.FinishedAt.Time}
+		if _, inPlace := podstatus.RunNumber(id); inPlace && podstatus.TaskID(id) == podstatus.TaskID(status.ContainerID) {
+			end.NextRun = end.At.Add(wire.LogGap)
 		}
+		return end, nil
 	}
-	return time.Now(), nil
 }
 
 // logStream is the object through which the API server streams a reply. The zero value has no content.

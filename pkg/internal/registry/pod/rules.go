@@ -38,11 +38,13 @@ func userRules(deployment config.Deployment) registry.Rules[*corev1.Pod] {
 			pod.Status = podstatus.Initial(pod)
 			size, _ := translate.SizeOf(&pod.Spec) // Validation reports a pod that does not fit.
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, capacityAnnotation, size.String())
+			showMode(pod, deployment)
 		},
 		PrepareUpdate: func(pod, old *corev1.Pod) {
 			pod.Status = old.Status
 			podspec.Admit(&pod.Spec, &old.Spec)
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, capacityAnnotation, old.Annotations[capacityAnnotation])
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, translate.ModeAnnotation, old.Annotations[translate.ModeAnnotation])
 			if !equality.Semantic.DeepEqual(pod.Spec, old.Spec) {
 				pod.Generation++
 			}
@@ -73,6 +75,21 @@ func userRules(deployment config.Deployment) registry.Rules[*corev1.Pod] {
 	}
 }
 
+// showMode leaves a value that validation will refuse.
+func showMode(pod *corev1.Pod, deployment config.Deployment) {
+	// A smaller spec fills a task definition only through references, which the launch sees.
+	const large = 16 << 10
+	asked, mode := translate.Mode(pod.Annotations[translate.ModeAnnotation]), translate.ModeOf(pod, deployment.Settings)
+	if !asked.Valid() || asked == translate.Supervised {
+		return
+	}
+	if pod.Spec.Size() > large && len(validate(pod)) == 0 {
+		plan, _ := translate.Pod(pod, deployment, translate.Found{})
+		mode = plan.Mode
+	}
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, translate.ModeAnnotation, string(mode))
+}
+
 func validate(pod *corev1.Pod) field.ErrorList {
 	return append(registry.ValidateMeta(&pod.ObjectMeta, true, apivalidation.NameIsDNSSubdomain), podspec.Validate(&pod.Spec, specPath)...)
 }
@@ -83,7 +100,7 @@ func Judge(pod *corev1.Pod, deployment config.Deployment) (field.ErrorList, []st
 		return errs, nil
 	}
 	refusals, warnings := podspec.Support(&pod.Spec, specPath)
-	plan, more := translate.Pod(pod, deployment, nil)
+	plan, more := translate.Pod(pod, deployment, translate.Found{})
 	return append(refusals, more...), slices.Concat(podspec.Warnings(&pod.Spec, specPath), warnings, plan.Warnings)
 }
 

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/farpod/farpod/pkg/internal/podspec"
 	"github.com/farpod/farpod/pkg/internal/podstatus"
 	"github.com/farpod/farpod/pkg/internal/registry"
 )
@@ -20,16 +21,31 @@ var columns = []metav1.TableColumnDefinition{
 }
 
 func cells(pod *corev1.Pod) []any {
-	ready := 0
-	for _, status := range pod.Status.ContainerStatuses {
+	ready, lasting := 0, slices.Concat(sidecars(pod), pod.Status.ContainerStatuses)
+	for _, status := range lasting {
 		if status.Ready {
 			ready++
 		}
 	}
+	total := len(pod.Spec.Containers)
+	for _, c := range pod.Spec.InitContainers {
+		if podspec.IsSidecar(&c) {
+			total++
+		}
+	}
 	return []any{
-		pod.Name, fmt.Sprintf("%d/%d", ready, len(pod.Spec.Containers)), Summary(pod), restarts(pod), registry.Age(pod.CreationTimestamp.Time),
+		pod.Name, fmt.Sprintf("%d/%d", ready, total), Summary(pod), restarts(pod), registry.Age(pod.CreationTimestamp.Time),
 		cmp.Or(pod.Status.PodIP, registry.None), cmp.Or(pod.Spec.NodeName, registry.None), registry.None, registry.None,
 	}
+}
+
+func sidecars(pod *corev1.Pod) (statuses []corev1.ContainerStatus) {
+	for i, status := range pod.Status.InitContainerStatuses {
+		if podspec.IsSidecar(&pod.Spec.InitContainers[i]) {
+			statuses = append(statuses, status)
+		}
+	}
+	return statuses
 }
 
 // Summary is the STATUS column of kubectl get.
@@ -41,21 +57,37 @@ func Summary(pod *corev1.Pod) string {
 		if reason := stateReason(pod.Status.InitContainerStatuses[i].State); reason != "" && reason != "PodInitializing" {
 			return "Init:" + reason
 		}
+		for _, status := range pod.Status.ContainerStatuses { // Here an app container can hold the init containers back.
+			if reason := stateReason(status.State); reason != "" && reason != "PodInitializing" {
+				return reason
+			}
+		}
 		return fmt.Sprintf("Init:%d/%d", i, len(pod.Spec.InitContainers))
 	}
 	// The pod's own reason comes first: a stopped container that exited 0 is not "Completed".
 	if pod.Status.Reason != "" {
 		return pod.Status.Reason
 	}
-	for _, status := range pod.Status.ContainerStatuses {
-		if reason := stateReason(status.State); reason != "" {
-			return reason
-		}
+	if reason := appReason(pod); reason != "" {
+		return reason
 	}
 	if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonSchedulingGated }) {
 		return corev1.PodReasonSchedulingGated
 	}
 	return string(pod.Status.Phase)
+}
+
+// appReason is that of the first app container that has one, but "Completed" only if all have.
+func appReason(pod *corev1.Pod) (reason string) {
+	for _, status := range pod.Status.ContainerStatuses {
+		if reason == "" || reason == "Completed" {
+			reason = cmp.Or(stateReason(status.State), reason)
+		}
+	}
+	if reason == "Completed" && slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.State.Running != nil }) {
+		return "NotReady"
+	}
+	return reason
 }
 
 // pendingInit is the index of the init container that the pod is waiting for, or -1.
@@ -65,9 +97,13 @@ func pendingInit(pod *corev1.Pod) int {
 	}) {
 		return -1
 	}
-	return slices.IndexFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool {
-		return s.State.Terminated == nil || s.State.Terminated.ExitCode != 0
-	})
+	for i, s := range pod.Status.InitContainerStatuses {
+		sidecar, ended := podspec.IsSidecar(&pod.Spec.InitContainers[i]), s.State.Terminated
+		if passed := ended != nil && (ended.ExitCode == 0 || sidecar && podstatus.Final(pod.Status.Phase)); !passed && (!sidecar || !*s.Started) {
+			return i
+		}
+	}
+	return -1
 }
 
 func stateReason(state corev1.ContainerState) string {
@@ -82,7 +118,7 @@ func stateReason(state corev1.ContainerState) string {
 }
 
 func restarts(pod *corev1.Pod) string {
-	statuses := pod.Status.ContainerStatuses
+	statuses := slices.Concat(sidecars(pod), pod.Status.ContainerStatuses)
 	if i := pendingInit(pod); i >= 0 {
 		statuses = pod.Status.InitContainerStatuses[:i+1]
 	}

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/moby/moby/client"
+	"golang.org/x/sync/singleflight"
 )
 
 // Labels mark what we made: for which data folder, and for which task.
@@ -27,13 +28,17 @@ type Options struct {
 	Owner string
 	// Offline gives tasks only a loopback interface, and never pulls an image.
 	Offline bool
-	Log     *slog.Logger
+	// Socket leads agents to the API.
+	Socket string
+	Log    *slog.Logger
 }
 
 // Runtime is a runner.Runtime.
 type Runtime struct {
 	Options
 	engine *client.Client
+	agent  func() (agent, error)
+	pulls  singleflight.Group
 	mu     sync.Mutex
 }
 
@@ -51,7 +56,7 @@ func Connect(ctx context.Context, options Options) (*Runtime, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the container engine at %s does not answer (%w): %s", host, err, advice)
 	}
-	r := &Runtime{Options: options, engine: engine}
+	r := &Runtime{Options: options, engine: engine, agent: sync.OnceValues(findAgent)}
 	return r, r.remove(ctx, ownerLabel+"="+options.Owner)
 }
 

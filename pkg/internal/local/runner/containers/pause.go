@@ -1,14 +1,12 @@
 package containers
 
 import (
-	"archive/tar"
 	"bytes"
 	"context"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/moby/moby/client"
 )
@@ -57,34 +55,15 @@ func (p program) executable() ([]byte, error) {
 }
 
 func (r *Runtime) ensurePauseImage(ctx context.Context) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if _, err := r.engine.ImageInspect(ctx, pauseImage); err == nil {
-		return nil
-	}
-	system, err := r.engine.Info(ctx, client.InfoOptions{})
-	if err != nil {
-		return err
-	}
-	pause, ok := pausePrograms[system.Info.Architecture]
-	if !ok {
-		return fmt.Errorf("the container engine runs on %s; only amd64 and arm64 are supported", system.Info.Architecture)
-	}
-	executable, err := pause.executable()
-	if err != nil {
-		return err
-	}
-	var layer bytes.Buffer
-	archive := tar.NewWriter(&layer)
-	err = archive.WriteHeader(&tar.Header{Name: "pause", Mode: 0o755, Size: int64(len(executable))})
-	if _, writeErr := archive.Write(executable); errors.Join(err, writeErr, archive.Close()) != nil {
-		return errors.Join(err, writeErr)
-	}
-	progress, err := r.engine.ImageImport(ctx, client.ImageImportSource{Source: &layer, SourceName: "-"}, pauseImage, client.ImageImportOptions{})
-	if err != nil {
-		return err
-	}
-	defer progress.Close()
-	_, err = io.Copy(io.Discard, progress)
-	return err
+	return r.importOnce(ctx, pauseImage, "/pause", func() ([]byte, error) {
+		system, err := r.engine.Info(ctx, client.InfoOptions{})
+		if err != nil {
+			return nil, err
+		}
+		pause, ok := pausePrograms[system.Info.Architecture]
+		if !ok {
+			return nil, fmt.Errorf("the container engine runs on %s; only amd64 and arm64 are supported", system.Info.Architecture)
+		}
+		return pause.executable()
+	})
 }

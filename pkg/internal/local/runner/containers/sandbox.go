@@ -2,17 +2,16 @@ package containers
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"strings"
 	"time"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
-	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
 
 	"github.com/farpod/farpod/pkg/internal/local/runner"
@@ -20,7 +19,7 @@ import (
 
 type sandbox struct {
 	*Runtime
-	taskID string
+	task   runner.Task
 	holder string
 }
 
@@ -31,7 +30,7 @@ func (r *Runtime) Prepare(ctx context.Context, task runner.Task) (runner.Sandbox
 			return nil, &runner.PullError{Container: c.Name, Err: err}
 		}
 	}
-	s := &sandbox{Runtime: r, taskID: task.ID}
+	s := &sandbox{Runtime: r, task: task}
 	// Not cut short by a stop: the engine would finish a create that we then knew nothing of.
 	if err := s.build(context.WithoutCancel(ctx), task); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -39,33 +38,11 @@ func (r *Runtime) Prepare(ctx context.Context, task runner.Task) (runner.Sandbox
 	return s, nil
 }
 
-func (r *Runtime) ensureImage(ctx context.Context, c runner.Container) error {
-	image := c.Image
-	if _, err := r.engine.ImageInspect(ctx, image); err == nil {
-		return nil
-	}
-	if r.Offline {
-		return fmt.Errorf("the engine does not have the image %s, and --offline forbids pulling it", image)
-	}
-	r.Log.InfoContext(ctx, "pulling image", "image", image)
-	var options client.ImagePullOptions
-	if c.Password != "" {
-		login, _ := json.Marshal(registry.AuthConfig{Username: c.Username, Password: c.Password}) // Strings always encode.
-		options.RegistryAuth = base64.URLEncoding.EncodeToString(login)
-	}
-	pull, err := r.engine.ImagePull(ctx, image, options)
-	if err != nil {
-		return err
-	}
-	defer pull.Close()
-	return pull.Wait(ctx)
-}
-
 func (s *sandbox) labels() map[string]string {
-	return map[string]string{ownerLabel: s.Owner, taskLabel: s.taskID}
+	return map[string]string{ownerLabel: s.Owner, taskLabel: s.task.ID}
 }
 
-func (s *sandbox) name(of string) string { return "farpod-" + s.taskID + "-" + of }
+func (s *sandbox) name(of string) string { return "farpod-" + s.task.ID + "-" + of }
 
 func (s *sandbox) build(ctx context.Context, task runner.Task) error {
 	if err := s.ensurePauseImage(ctx); err != nil {
@@ -76,12 +53,12 @@ func (s *sandbox) build(ctx context.Context, task runner.Task) error {
 			return fmt.Errorf("creating volume %s: %w", volume, err)
 		}
 	}
-	host := &container.HostConfig{ReadonlyRootfs: true, CapDrop: []string{"ALL"}}
+	host := &container.HostConfig{ReadonlyRootfs: true, CapDrop: []string{"ALL"}, Sysctls: sysctls(task.Containers[0], true)}
 	if s.Offline {
 		host.NetworkMode = "none"
 	}
 	created, err := s.engine.ContainerCreate(ctx, client.ContainerCreateOptions{
-		Name:       "farpod-" + s.taskID,
+		Name:       "farpod-" + s.task.ID,
 		Config:     &container.Config{Image: pauseImage, Entrypoint: []string{"/pause"}, Labels: s.labels()},
 		HostConfig: host,
 	})
@@ -97,7 +74,7 @@ func (s *sandbox) build(ctx context.Context, task runner.Task) error {
 func (s *sandbox) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	return s.remove(ctx, taskLabel+"="+s.taskID)
+	return s.remove(ctx, taskLabel+"="+s.task.ID)
 }
 
 func (s *sandbox) Run(stop context.Context, c runner.Container, output io.Writer, started func()) (runner.Exit, error) {
@@ -141,9 +118,13 @@ func (s *sandbox) spec(c runner.Container) client.ContainerCreateOptions {
 	host := &container.HostConfig{
 		NetworkMode:    container.NetworkMode("container:" + s.holder),
 		ReadonlyRootfs: c.ReadOnlyRoot,
+		Sysctls:        sysctls(c, false),
 		CapAdd:         c.CapAdd,
 		CapDrop:        c.CapDrop,
 		Resources:      container.Resources{Memory: c.MemMiB * mebibyte, MemorySwap: c.MemMiB * mebibyte},
+	}
+	if s.task.SharePIDs {
+		host.PidMode = container.PidMode("container:" + s.holder)
 	}
 	if c.CPUShares > 0 {
 		host.CPUShares = max(c.CPUShares, 2) // The kernel's least.
@@ -153,9 +134,18 @@ func (s *sandbox) spec(c runner.Container) client.ContainerCreateOptions {
 		if m.FileSystem != "" { // The engine makes it on first use. It has no label, so it is never removed.
 			volume = "farpod-" + s.Owner + "-" + m.FileSystem
 		}
-		host.Mounts = append(host.Mounts, mount.Mount{Type: mount.TypeVolume, Source: volume, Target: m.Path, ReadOnly: m.ReadOnly})
+		host.Mounts = append(host.Mounts, mount.Mount{Type: mount.TypeVolume, Source: volume, Target: m.Path, ReadOnly: m.ReadOnly, VolumeOptions: &mount.VolumeOptions{NoCopy: true}})
 	}
-	return client.ContainerCreateOptions{Name: s.name(c.Name), HostConfig: host, Config: &container.Config{
+	spec := client.ContainerCreateOptions{Name: s.name(c.Name), HostConfig: host, Config: &container.Config{
 		Image: c.Image, Entrypoint: c.EntryPoint, Cmd: c.Command, Env: c.Env, WorkingDir: c.WorkingDir, User: c.User, Labels: s.labels(),
 	}}
+	s.supplyAgent(c, &spec)
+	return spec
+}
+
+// sysctls gives those of the network, which are for its holder to set, or the others.
+func sysctls(c runner.Container, network bool) map[string]string {
+	chosen := maps.Clone(c.Sysctls)
+	maps.DeleteFunc(chosen, func(name, _ string) bool { return strings.HasPrefix(name, "net.") != network })
+	return chosen
 }

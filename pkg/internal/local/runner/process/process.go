@@ -17,22 +17,27 @@ import (
 	"time"
 
 	"github.com/farpod/farpod/pkg/internal/local/runner"
+	"github.com/farpod/farpod/pkg/internal/shim"
+	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
 )
 
 // Runtime is a runner.Runtime.
-type Runtime struct{}
+type Runtime struct {
+	// Socket leads agents to the API.
+	Socket string
+}
 
 // Prepare gives the task a scratch folder, its default home and working directory.
-func (Runtime) Prepare(_ context.Context, task runner.Task) (runner.Sandbox, error) {
+func (r Runtime) Prepare(_ context.Context, task runner.Task) (runner.Sandbox, error) {
 	dir, err := os.MkdirTemp("", "farpod-task-")
 	// Nothing else is inherited, so that the user's AWS credentials stay out of reach.
 	env := append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir}, task.AWSEnv...)
-	return sandbox{dir: dir, env: env}, err
+	return sandbox{dir: dir, socket: r.Socket, env: env}, err
 }
 
 type sandbox struct {
-	dir string
-	env []string
+	dir, socket string
+	env         []string
 }
 
 func (s sandbox) Close() error { return os.RemoveAll(s.dir) }
@@ -90,8 +95,13 @@ func waitOrStop(ctx context.Context, cmd *exec.Cmd, grace time.Duration) {
 }
 
 // command refuses what it could only pretend to do: a path meant for a volume would be the host's own.
-func (s sandbox) command(c runner.Container) (*exec.Cmd, error) {
+func (s sandbox) command(c runner.Container) (_ *exec.Cmd, err error) {
 	const instead = "; use --runtime containers"
+	if _, isShim := wire.ShimRole(c.EntryPoint); isShim || c.Name == wire.AgentContainer || c.Name == wire.InstallContainer {
+		if c, err = s.asAgent(c); err != nil {
+			return nil, err
+		}
+	}
 	words := slices.Concat(c.EntryPoint, c.Command)
 	uid, _, _ := strings.Cut(c.User, ":")
 	switch {
@@ -99,6 +109,8 @@ func (s sandbox) command(c runner.Container) (*exec.Cmd, error) {
 		return nil, errors.New("the process runtime ignores the image, so the container needs a command" + instead)
 	case len(c.Mounts) > 0:
 		return nil, errors.New("the process runtime cannot mount volumes" + instead)
+	case len(c.Sysctls) > 0:
+		return nil, errors.New("the process runtime cannot set sysctls" + instead)
 	case c.ReadOnlyRoot:
 		return nil, errors.New("the process runtime cannot make the root read-only" + instead)
 	case uid != "" && uid != strconv.Itoa(os.Getuid()):
@@ -111,28 +123,22 @@ func (s sandbox) command(c runner.Container) (*exec.Cmd, error) {
 			return nil, fmt.Errorf("workingDir must exist on the host: %w", err)
 		}
 	}
-	var err error
-	cmd.Path, err = lookPath(words[0], cmd.Env)
-	return cmd, err
+	if cmd.Path, err = shim.LookPath(words[0], cmd.Env); err != nil {
+		return nil, fmt.Errorf("exec: %q: %w", words[0], err)
+	}
+	return cmd, nil
 }
 
-// lookPath searches the container's PATH, where exec.LookPath would search ours.
-func lookPath(name string, env []string) (string, error) {
-	if strings.Contains(name, "/") {
-		return name, nil
+// asAgent makes this program play the agent's part in a container of a supervised task.
+func (s sandbox) asAgent(c runner.Container) (_ runner.Container, err error) {
+	self, err := os.Executable()
+	c.EntryPoint = append([]string{self, runner.AgentCommand}, c.EntryPoint[1:]...)
+	c.Env = append(slices.Clone(c.Env), wire.EnvHostDir+"="+filepath.Join(s.dir, wire.ControlDir))
+	c.Mounts = slices.DeleteFunc(slices.Clone(c.Mounts), func(m runner.Mount) bool { return m.Volume == wire.ControlVolume })
+	if c.Name == wire.AgentContainer || c.Name == wire.InstallContainer {
+		c.Env, c.Mounts, c.User, c.ReadOnlyRoot = append(c.Env, wire.EnvSocket+"="+s.socket), nil, "", false
 	}
-	var dirs string
-	for _, entry := range env {
-		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
-			dirs = value
-		}
-	}
-	for _, dir := range filepath.SplitList(dirs) {
-		if found, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(dir) {
-			return found, nil
-		}
-	}
-	return "", fmt.Errorf("exec: %q: executable file not found in $PATH", name)
+	return c, err
 }
 
 // group is a process group whose leader kills it when a pipe from us closes,

@@ -1,0 +1,81 @@
+// Package agent is the program that runs in a supervised pod's task. One file
+// plays three parts: it installs itself, supervises the pod, and is each container's first process.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/farpod/farpod/pkg/internal/shim"
+	"github.com/farpod/farpod/pkg/internal/supervisor"
+	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
+)
+
+// Main plays the part that args name, and returns the exit code.
+func Main(args []string) int {
+	hostDir := os.Getenv(wire.EnvHostDir)
+	dir, contained := cmp.Or(hostDir, wire.ControlDir), hostDir == ""
+	var err error
+	switch {
+	case len(args) == 1 && args[0] == "install":
+		if err = install(dir, contained); err == nil {
+			return 0
+		}
+	case len(args) == 1 && args[0] == "supervise":
+		return supervise(dir, contained)
+	case len(args) == 3 && args[0] == "shim":
+		return shim.Run(dir, args[2], contained)
+	default:
+		err = errors.New("farpod starts this program in a pod's task; usage: install | supervise | shim ROLE CONTAINER")
+	}
+	fmt.Fprintln(os.Stderr, "farpod-agent:", err)
+	return 2
+}
+
+// install copies this program to where every container can run it.
+func install(dir string, contained bool) error {
+	if !contained {
+		return os.MkdirAll(dir, 0o700)
+	}
+	self, err := os.Open(wire.ImageProgram)
+	if err != nil {
+		return err
+	}
+	defer self.Close()
+	shared, err := os.OpenFile(filepath.Join(dir, filepath.Base(wire.SharedProgram)), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o755)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(shared, self)
+	return errors.Join(err, shared.Chmod(0o755), shared.Close(), os.Chmod(dir, 0o755))
+}
+
+func supervise(dir string, contained bool) int {
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	ctx, stopPod := context.WithCancel(signalled)
+	defer stopPod()
+	host := &shim.Host{Stop: stopPod}
+	if contained {
+		host.VolumesDir = wire.VolumesDir
+	}
+	api, err := supervisor.NewClient(os.Getenv, supervisor.Transport(os.Getenv(wire.EnvSocket)))
+	if err == nil {
+		err = host.Listen(dir)
+	}
+	if err != nil {
+		log.Error("the supervisor could not start", "error", err)
+		return wire.ExitNoConfig
+	}
+	defer host.Close()
+	return supervisor.Run(ctx, api, host, log)
+}

@@ -1,0 +1,119 @@
+// Package imageinfo reads an image's entry point from its registry. The agent takes
+// the entry point's place, and so has to be told what it was.
+package imageinfo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"k8s.io/utils/lru"
+
+	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/podconfig"
+)
+
+const (
+	timeout = 10 * time.Second
+	// maxCommandBytes keeps eight of them within a ledger.
+	maxCommandBytes = 16 << 10
+)
+
+// Query names an image for a platform.
+type Query struct {
+	Image, Architecture string
+	// Login is empty for a public image.
+	Login fargate.Login
+}
+
+// Info is what was read. Pinned, if set, names the very image that it was read from.
+type Info struct {
+	podconfig.Image
+	Pinned string
+}
+
+// Reader is a registry, or in the embedded mode a container engine.
+type Reader interface {
+	Read(context.Context, Query) (Info, error)
+}
+
+// Registries reads from whichever one an image names.
+type Registries struct {
+	transport http.RoundTripper
+	known     *lru.Cache
+}
+
+// NewRegistries makes every request through the transport, which decides what may be dialed.
+func NewRegistries(transport http.RoundTripper) *Registries {
+	return &Registries{transport: transport, known: lru.New(256)}
+}
+
+// Read implements Reader. It asks for the digest each time, which follows a tag that has moved,
+// proves the login, and is no pull for Docker Hub's limit. The rest is kept by digest.
+func (r *Registries) Read(ctx context.Context, q Query) (Info, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	ref, err := name.ParseReference(q.Image)
+	if err != nil {
+		return Info{}, err
+	}
+	login := authn.Anonymous
+	if q.Login.Password != "" {
+		login = &authn.Basic{Username: q.Login.Username, Password: q.Login.Password}
+	}
+	puller, err := remote.NewPuller(remote.WithTransport(r.transport), remote.WithAuth(login),
+		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: q.Architecture}), remote.WithRetryBackoff(remote.Backoff{Steps: 1}))
+	if err != nil {
+		return Info{}, err
+	}
+	key := func(digest v1.Hash) [3]string { return [3]string{repository(q.Image), digest.String(), q.Architecture} }
+	if head, err := puller.Head(ctx, ref); err == nil { // If it fails, the GET says why.
+		if info, ok := r.known.Get(key(head.Digest)); ok {
+			return info.(Info), nil
+		}
+	}
+	found, err := puller.Get(ctx, ref)
+	if err != nil {
+		return Info{}, err
+	}
+	info := Info{Pinned: repository(q.Image) + "@" + found.Digest.String()}
+	if info.Image, err = describe(found, q.Architecture); err == nil {
+		r.known.Add(key(found.Digest), info)
+	}
+	return info, err
+}
+
+func describe(found *remote.Descriptor, architecture string) (podconfig.Image, error) {
+	image, err := found.Image()
+	if err != nil {
+		return podconfig.Image{}, err
+	}
+	file, err := image.ConfigFile()
+	switch {
+	case err != nil:
+		return podconfig.Image{}, err
+	case file.Architecture != "" && file.Architecture != architecture:
+		return podconfig.Image{}, fmt.Errorf("the image is for %.20s, and the pod's pool for %s", file.Architecture, architecture)
+	case len(strings.Join(slices.Concat(file.Config.Entrypoint, file.Config.Cmd), " ")+file.Config.StopSignal) > maxCommandBytes:
+		return podconfig.Image{}, errors.New("the image's command is longer than 16 KiB")
+	default:
+		return podconfig.Image{Entrypoint: file.Config.Entrypoint, Cmd: file.Config.Cmd, StopSignal: file.Config.StopSignal}, nil
+	}
+}
+
+// repository is the image's name as the user spelt it, less its tag and digest.
+func repository(image string) string {
+	image, _, _ = strings.Cut(image, "@")
+	if colon := strings.LastIndex(image, ":"); colon > strings.LastIndex(image, "/") {
+		return image[:colon]
+	}
+	return image
+}

@@ -1,0 +1,54 @@
+package shim
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
+)
+
+// fill runs as root in the agent's container, before any of the pod's own.
+func fill(dir string, volume wire.Volume, group *int64) error {
+	mode := fs.FileMode(0o755)
+	if volume.Writable {
+		mode = 0o777
+	}
+	if group != nil {
+		if err := os.Chown(dir, -1, int(*group)); err != nil {
+			return err
+		}
+		mode |= fs.ModeSetgid // New files then get the group.
+	}
+	if err := os.Chmod(dir, mode); err != nil {
+		return err
+	}
+	for _, file := range volume.Files {
+		if !filepath.IsLocal(file.Path) {
+			return fmt.Errorf("%q is outside the volume", file.Path)
+		}
+		if group != nil { // ECS gives a process only one group, which may be another, so others may read too.
+			file.Mode |= 0o444 | (file.Mode&0o100)>>3 | (file.Mode&0o100)>>6
+		}
+		if err := writeFile(filepath.Join(dir, file.Path), file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeFile replaces whatever is there, and sets the mode whatever the umask.
+func writeFile(path string, file wire.File) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.WriteFile(path, file.Data, 0o600); err != nil {
+		return err
+	}
+	return os.Chmod(path, fs.FileMode(file.Mode))
+}
