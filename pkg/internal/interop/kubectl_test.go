@@ -23,6 +23,7 @@ var incidental = []struct {
 	{regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]+Z`), "TIME"},
 	{regexp.MustCompile(`resourceVersion: "\d+"`), "resourceVersion"},
 	{regexp.MustCompile(`\b(\d+m)?\d+s\b`), "AGE"},
+	{regexp.MustCompile(` +farpod.io/mode: .*\n`), ""},
 	{regexp.MustCompile(`  annotations:\n    CapacityProvisioned: .*\n`), ""},
 	{regexp.MustCompile(`CapacityProvisioned: .*`), "<none>"},
 	{regexp.MustCompile(` +`), " "},
