@@ -29,10 +29,11 @@ func (b *builder) addAgent() {
 	excuseWildcards(publish.Role(), "Signing in to ECR takes no resource.", `^Resource::\*$`)
 
 	image := awscdk.NewCustomResource(b.scope, new("AgentImage"), &awscdk.CustomResourceProps{
-		ServiceToken: publish.FunctionArn(), ServiceTimeout: seconds(600),
+		ServiceToken: publish.FunctionArn(),
 		Properties: &map[string]any{
-			"Repository": repository.RepositoryUri(),
-			"Code":       awscdk.FileSystem_Fingerprint(new(filepath.Join(b.CodeDir, "publish")), nil), // A change has it run again.
+			"ServiceTimeout": 600, // The construct's own property writes a string, which its validation warns of.
+			"Repository":     repository.RepositoryUri(),
+			"Code":           awscdk.FileSystem_Fingerprint(new(filepath.Join(b.CodeDir, "publish")), nil), // A change has it run again.
 		},
 	})
 	image.Node().AddDependency(publish.Role())

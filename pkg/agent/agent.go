@@ -25,25 +25,30 @@ func Main(args []string) int {
 	dir, contained := cmp.Or(hostDir, wire.ControlDir), hostDir == ""
 	var err error
 	switch {
-	case len(args) == 1 && args[0] == "install":
-		if err = install(dir, contained); err == nil {
+	case len(args) > 0 && args[0] == "install":
+		if err = install(dir, contained, args[1:]); err == nil {
 			return 0
 		}
 	case len(args) == 1 && args[0] == "supervise":
 		return supervise(dir, contained)
-	case len(args) == 3 && args[0] == "shim":
+	case len(args) >= 3 && args[0] == "shim": // ECS may add the image's CMD.
 		return shim.Run(dir, args[2], contained)
 	default:
-		err = errors.New("farpod starts this program in a pod's task; usage: install | supervise | shim ROLE CONTAINER")
+		err = errors.New("farpod starts this program in a pod's task; usage: install [FOLDER...] | supervise | shim ROLE CONTAINER")
 	}
 	fmt.Fprintln(os.Stderr, "farpod-agent:", err)
 	return 2
 }
 
-// install copies this program to where every container can run it.
-func install(dir string, contained bool) error {
+// install copies this program to where every container can run it, and makes the mount points that lie in read-only volumes.
+func install(dir string, contained bool, mountPoints []string) error {
 	if !contained {
 		return os.MkdirAll(dir, 0o700)
+	}
+	for _, folder := range mountPoints {
+		if err := os.MkdirAll(folder, 0o755); err != nil {
+			return err
+		}
 	}
 	self, err := os.Open(wire.ImageProgram)
 	if err != nil {

@@ -51,6 +51,7 @@ func TestRunPrintsOutputAndExitsWithThePodsCode(t *testing.T) {
 		"sidecar":                {shellPod("p", "echo app", "  initContainers: [{name: s, image: x, restartPolicy: Always, command: [sleep, '1000']}]"), "app\n", "Succeeded", 0},
 		"restart in place":       {strings.Replace(shellPod("p", "[ -e f ] && echo again && exit; touch f; echo first; exit 1"), "Never", "OnFailure", 1), "first\nagain\n", "Succeeded", 0},
 		"secret":                 {shellPod("p", "echo $K", "    envFrom: [{secretRef: {name: s}}]") + "---\n{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {K: v}}", "v\n", "Succeeded", 0},
+		"kill 0":                 {shellPod("p", "trap : TERM; kill 0; echo a", "  - {name: b, image: x, command: [sh, -c, 'sleep 1; echo b']}"), "a\nb\n", "Succeeded", 0},
 		"every document":         {shellPod("a", "echo a; exit 5") + "---\n" + shellPod("b", "echo b") + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}", "a\nb\n", "configmap/c created", 5},
 		"one bad document":       {shellPod("a", "echo a") + "---\n" + shellPod("b", "", "    comand: []"), "", `unknown field "spec.containers[0].comand"`, 1},
 		"bad in a new namespace": {"{apiVersion: v1, kind: Namespace, metadata: {name: m}}\n---\n" + shellPod("a, namespace: m", "echo a") + "---\n" + shellPod("b, namespace: m", "", "  dnsPolicy: x"), "", "spec.dnsPolicy", 1},

@@ -272,3 +272,25 @@
     securityContext: {sysctls: [{name: net.ipv4.tcp_keepalive_time, value: "123"}]}
     containers: [{name: m, args: [cat /proc/sys/net/ipv4/tcp_keepalive_time]}]
   steps: [{logs: {m: "^123\n$"}}]
+
+# Corners
+- says: a signal to a container's own process group leaves the pod alone
+  spec: {containers: [{name: m, args: ["trap : TERM; kill 0; sleep 1"]}, {name: o, args: [sleep 3]}]}
+  steps: [{state: "^Succeeded .* m=Completed:0 o=Completed:0$"}]
+- says: a run's unfinished last line is in its own log
+  spec: {restartPolicy: Always, containers: [{name: m, args: ["[ -e /v/f ] || { touch /v/f; printf fatal; exit 1; }; echo second; $WAIT"]}]}
+  steps: [{logs: {m: "^second\n$"}, previous: {m: "^fatal\n$"}}]
+- says: a probe that times out is killed with its children
+  spec:
+    containers: [{name: m, args: ["sleep 6; [ $(pidof usleep | wc -w) -le 1 ]"], readinessProbe: {exec: {command: [sh, -c, "usleep 99000000; true"]}, periodSeconds: 1}}]
+  steps: [{state: ^Succeeded}]
+- says: a volume can be mounted inside a read-only one
+  spec:
+    volumes: [{name: c, configMap: {name: c}}, {name: s, secret: {secretName: s}}]
+    containers: [{name: m, args: [cat /app/COLOUR /app/a/b/PASSWORD], volumeMounts: [{name: c, mountPath: /app}, {name: s, mountPath: /app/a/b}]}]
+  steps: [{logs: {m: "^bluehunter2\n$"}}]
+- says: a subPath that names nothing is an empty folder, and a message's folder need not be in the image
+  spec:
+    volumes: [{name: c, configMap: {name: c}}]
+    containers: [{name: m, terminationMessagePath: /a/b/msg, args: ["[ -d /x ] && printf bye >/a/b/msg"], volumeMounts: [{name: c, mountPath: /x, subPath: absent}]}]
+  steps: [{state: ' m=Completed:0"bye"$'}]

@@ -19,4 +19,4 @@ spec:
       volumeMounts:
         - {name: scratch, mountPath: /.farpod}
         - {name: scratch, mountPath: /part, subPath: part}
-        - {name: files, mountPath: /key, subPath: key}
+        - {name: files, mountPath: /part/key, subPath: key}

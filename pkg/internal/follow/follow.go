@@ -48,7 +48,7 @@ func pause(ctx context.Context, idle int) error {
 
 // Follow returns the pod's exit code: that of the container that failed, or 1 if it failed otherwise.
 func (f Follower) Follow(ctx context.Context, created *corev1.Pod) (int, error) {
-	began, shown, printed := time.Now(), "", map[string]bool{}
+	began, shown, printed, counts := time.Now(), "", map[string]bool{}, map[string]int32{}
 	for idle := 0; ; idle++ {
 		pod, err := f.get(ctx, created)
 		if err != nil {
@@ -66,8 +66,10 @@ func (f Follower) Follow(ctx context.Context, created *corev1.Pod) (int, error) 
 				return 0, fmt.Errorf("reading the logs of pod/%s: %w", pod.Name, err)
 			}
 			printed[unread[0].id], idle = true, 0
+			counts[unread[0].container]++
 			continue
 		case final:
+			f.warnOfUnshown(pod, counts)
 			code, why := result(pod)
 			fmt.Fprintf(f.Progress, "pod/%s %s: %s\n", pod.Name, pod.Status.Phase, why)
 			return code, nil
@@ -76,6 +78,15 @@ func (f Follower) Follow(ctx context.Context, created *corev1.Pod) (int, error) 
 		}
 		if err := pause(ctx, idle); err != nil {
 			return 0, err
+		}
+	}
+}
+
+// warnOfUnshown is for the runs that came and went while another container was printed. Only the last two can be read.
+func (f Follower) warnOfUnshown(pod *corev1.Pod, shown map[string]int32) {
+	for _, status := range statuses(pod) {
+		if missed := status.RestartCount + 1 - shown[status.Name]; missed > 0 && status.RestartCount > 0 {
+			fmt.Fprintf(f.Progress, "pod/%s: the output of %d earlier runs of container %s was not shown\n", pod.Name, missed, status.Name)
 		}
 	}
 }

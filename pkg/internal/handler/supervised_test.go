@@ -224,6 +224,28 @@ func TestAnImagesEntryPointIsReadAndPinned(t *testing.T) {
 	})
 }
 
+func TestAHeldPodKeepsItsDeadline(t *testing.T) {
+	supervise(t, func(w *world) {
+		pod := plain()
+		pod.Spec.ActiveDeadlineSeconds = new(int64(30))
+		pod.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "s"}}}}
+		w.create(pod)
+		w.live(1)
+		w.expect("p", "Failed/DeadlineExceeded main=CreateContainerConfigError")
+	})
+}
+
+func TestAContainerThatSaysNeverKeepsItsPodFromANewTask(t *testing.T) {
+	supervise(t, func(w *world) {
+		pod := withSecond(newPod("p", onFailure, ""), "sleep:5s die")
+		pod.Spec.Containers[0].RestartPolicy = new(corev1.ContainerRestartPolicyNever)
+		w.create(pod)
+		w.live(2)
+		w.expect("p", "Failed main=Completed:0 second=OOMKilled:137")
+		w.expectTasks(1, 0)
+	})
+}
+
 func TestWithSupervisionOffWhatNeedsItIsRefused(t *testing.T) {
 	simulate(t, func(w *world) {
 		_, err := w.pods.Create(w.Context(), withSidecar(plain(), ""), metav1.CreateOptions{})

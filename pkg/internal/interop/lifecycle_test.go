@@ -48,7 +48,7 @@ func TestInteropLifecycle(t *testing.T) {
 	check(t, yaml.UnmarshalStrict(must(os.ReadFile(repoFile("testdata/interop/lifecycle.yaml"))), &cases))
 	agent := filepath.Join(filepath.Dir(stacktest.Binary), "farpod-agent")
 	stacktest.BuildAgent(t, agent)
-	defer os.Remove(agent) // The other tests see farpod stand in for it.
+	defer os.RemoveAll(agent) // The other tests see farpod stand in for it.
 	engine := startPodman(t)
 	engine.importBare()
 	farpod := startFarpod(t, engine.env(), "--offline")

@@ -100,6 +100,7 @@ func (r *Resolver) process(c *corev1.Container, image Image) wire.Process {
 	own := ptr.Deref(c.SecurityContext, corev1.SecurityContext{})
 	process := wire.Process{
 		Argv: slices.Concat(lead, command.Words), Program: cmp.Or(slices.Concat(lead, c.Command, c.Args)...),
+		ImageStop:   image.StopSignal,
 		NonRoot:     ptr.Deref(cmp.Or(own.RunAsNonRoot, r.Pod.Spec.SecurityContext.RunAsNonRoot), false),
 		MessagePath: c.TerminationMessagePath, MessageFromLogs: c.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError,
 	}

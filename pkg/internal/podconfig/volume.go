@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"slices"
@@ -105,6 +106,9 @@ func (r *Resolver) copies(v corev1.Volume, mount corev1.VolumeMount) (copied []w
 			file.Path = path.Join("/", mount.MountPath, rest)
 			copied = append(copied, file)
 		}
+	}
+	if len(copied) == 0 { // A kubelet mounts an empty folder.
+		return []wire.File{{Path: path.Join("/", mount.MountPath), Mode: uint32(fs.ModeDir | 0o755)}}
 	}
 	return copied
 }

@@ -51,7 +51,7 @@ var rules = []rule{
 	honour("restartPolicy", "In place. With supervision off, a restart is a new task: a new address, empty volumes, and the init containers run again."),
 	honour("terminationGracePeriodSeconds",
 		"From 2 to 120 seconds, with a warning above that. It is fixed at launch: a delete cannot shorten it."),
-	honour("activeDeadlineSeconds", "Counted from the creation of the first task."),
+	honour("activeDeadlineSeconds", "Counted from the creation of the first task, or from the first wait for an object or an image."),
 	honour("nodeSelector "+nodeTerm+"matchExpressions.key "+nodeTerm+"matchExpressions.operator "+nodeTerm+"matchExpressions.values",
 		"See [Choosing a pool](#choosing-a-pool)."),
 	honour("serviceAccountName serviceAccount", "Chooses the task's [IAM role](#roles-and-claims). The pod gets no Kubernetes token."),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/farpod/farpod/pkg/internal/delay"
 	"github.com/farpod/farpod/pkg/internal/fargate"
+	"github.com/farpod/farpod/pkg/internal/podconfig"
 	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
 )
 
@@ -23,7 +24,7 @@ func (l *Life) Conclude(pod *corev1.Pod) (relaunchAt time.Time) {
 	}
 	r := results(pod)
 	l.Task, l.Report, l.Ran, l.Hold = nil, nil, false, nil
-	over, never, deleted := finishedAt(task), pod.Spec.RestartPolicy == corev1.RestartPolicyNever, pod.DeletionTimestamp != nil
+	over, never, deleted := finishedAt(task), runsOnce(pod), pod.DeletionTimestamp != nil
 	if r.notStarted && !deleted {
 		l.Hold = startHold(pod, task, r, l.FailedStarts)
 		l.FailedStarts++
@@ -75,6 +76,14 @@ func (l *Life) verdict(pod *corev1.Pod, task fargate.Task, exitedZero bool) *End
 	default:
 		return &End{Phase: corev1.PodFailed}
 	}
+}
+
+// runsOnce reports whether a new task would repeat a container that must not run twice.
+func runsOnce(pod *corev1.Pod) bool {
+	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever || slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers),
+		func(c corev1.Container) bool {
+			return podconfig.RestartPolicy(&pod.Spec, &c) == corev1.RestartPolicyNever
+		})
 }
 
 func stoppedFromOutside(task fargate.Task) bool {

@@ -45,7 +45,7 @@ const (
 
 // Life is all that is known of a pod's tasks. It is stored.
 type Life struct {
-	// StartTime is when the first task was created.
+	// StartTime is when the first task was created, or a container was first held back.
 	StartTime time.Time `json:"startTime,omitzero"`
 	// Task is the newest record of the current task, if there is one.
 	Task *fargate.Task `json:"task,omitempty"`

@@ -47,9 +47,6 @@ func (l *Life) Status(pod *corev1.Pod, addresses []string, now time.Time) corev1
 		if l.Hold != nil {
 			conditions.set(corev1.PodScheduled, false, l.Hold.Reason, l.Hold.Message, time.Time{})
 		}
-		if l.Hold != nil && l.Hold.BeforeTask {
-			l.setContainers(pod, &status)
-		}
 		return status
 	}
 

@@ -38,14 +38,6 @@ func (h *Host) Listen(dir string) (err error) {
 func (h *Host) Prepare(ctx context.Context, config wire.Config) (map[string]supervisor.Executor, error) {
 	defer h.listener.Close()
 	defer context.AfterFunc(ctx, func() { _ = h.listener.Close() })()
-	for _, volume := range config.Volumes {
-		if h.VolumesDir == "" {
-			break
-		}
-		if err := fill(filepath.Join(h.VolumesDir, volume.Name), volume, config.FSGroup); err != nil {
-			return nil, fmt.Errorf("filling the volume %s: %w", volume.Name, err)
-		}
-	}
 	executors := map[string]supervisor.Executor{}
 	for len(executors) < len(config.Containers) {
 		conn, err := h.listener.Accept()
@@ -60,6 +52,15 @@ func (h *Host) Prepare(ctx context.Context, config wire.Config) (map[string]supe
 		r := &remote{orders: line[order]{conn: conn}, waiting: map[int]chan answer{}, gone: make(chan struct{})}
 		go r.read(decoder, h.Stop)
 		executors[hello.Name], h.shims = r, append(h.shims, r)
+	}
+	// Only now: making a container can copy its image's files and modes into a volume.
+	for _, volume := range config.Volumes {
+		if h.VolumesDir == "" {
+			break
+		}
+		if err := fill(filepath.Join(h.VolumesDir, volume.Name), volume, config.FSGroup); err != nil {
+			return nil, fmt.Errorf("filling the volume %s: %w", volume.Name, err)
+		}
 	}
 	return executors, nil
 }

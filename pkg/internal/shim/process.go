@@ -45,30 +45,24 @@ func (s *shim) start(process wire.Process) error {
 		return errors.New("the process runtime cannot mount volumes; use --runtime containers")
 	}
 	for _, file := range process.Files {
-		if err := writeFile(file.Path, file); err != nil {
-			return fmt.Errorf("a mount with subPath is copied into the container, which its user must be allowed: %w", err)
+		if err := copyIn(file); err != nil {
+			return fmt.Errorf("the files of a mount with subPath could not be copied into the container; mount the volume as a folder: %w", err)
 		}
 	}
 	if s.contained { // An earlier run's message must not be taken for this one's.
+		_ = os.MkdirAll(filepath.Dir(process.MessagePath), 0o755)
 		_ = os.WriteFile(process.MessagePath, nil, 0o666)
 	}
 	r := &run{oomKills: oomKills()}
-	// The process gets our own descriptors, unless we have to remember its last lines.
-	output := []*os.File{os.Stdout, os.Stderr}
-	for i, ours := range slices.Clone(output) {
-		if !process.MessageFromLogs {
-			break
-		}
+	var output []*os.File
+	for _, ours := range []*os.File{os.Stdout, os.Stderr} {
 		reader, writer, err := os.Pipe()
 		if err != nil {
 			return err
 		}
 		defer writer.Close()
-		output[i] = writer
-		r.copying.Go(func() {
-			defer reader.Close()
-			_, _ = io.Copy(io.MultiWriter(r, ours), reader)
-		})
+		output = append(output, writer)
+		r.copying.Go(func() { r.relay(reader, ours) })
 	}
 	err := s.spawn(mainID, process.Argv, fmt.Sprintf("%q", process.Program), output)
 	if err == nil {
@@ -77,12 +71,25 @@ func (s *shim) start(process wire.Process) error {
 	return err
 }
 
-func (r *run) Write(output []byte) (int, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.tail = append(r.tail, output...)
-	r.tail = r.tail[max(len(r.tail)-maxTailBytes, 0):]
-	return len(output), nil
+// relay passes a stream on unchanged, but ends its last line: the log driver would hold that back for the next run.
+func (r *run) relay(from, to *os.File) {
+	defer from.Close()
+	buffer, last := make([]byte, 32<<10), byte('\n')
+	for {
+		n, _ := from.Read(buffer)
+		if n == 0 {
+			break
+		}
+		_, _ = to.Write(buffer[:n]) // There is nowhere to tell of it.
+		last = buffer[n-1]
+		r.mu.Lock()
+		r.tail = append(r.tail, buffer[max(n-maxTailBytes, 0):n]...)
+		r.tail = r.tail[max(len(r.tail)-maxTailBytes, 0):]
+		r.mu.Unlock()
+	}
+	if last != '\n' {
+		_, _ = to.WriteString("\n")
+	}
 }
 
 // spawn names the program by label in its errors, since the real name may hold a Secret.
@@ -91,9 +98,10 @@ func (s *shim) spawn(id int, argv []string, label string, output []*os.File) (er
 	for _, entry := range s.process.Env {
 		env = append(env, string(entry))
 	}
-	cmd := &exec.Cmd{Args: argv, Env: env}
-	if output != nil {
-		cmd.Stdout, cmd.Stderr = output[0], output[1]
+	// Never our own group, where a script's "kill 0" would stop the pod.
+	cmd := &exec.Cmd{Args: argv, Env: env, SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}
+	if id == mainID {
+		cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Pgid = output[0], output[1], s.group
 	}
 	if cmd.Path, err = LookPath(argv[0], cmd.Env); err == nil {
 		err = cmd.Start()
@@ -131,8 +139,9 @@ func LookPath(name string, env []string) (string, error) {
 func (s *shim) finish(exit *wire.Exit) {
 	r := s.main
 	s.main = nil
+	patience := time.Second              // A process that outlives it may hold the pipe.
 	if s.contained && os.Getpid() == 1 { // Only then are all that we can see the container's own.
-		_ = syscall.Kill(-1, syscall.SIGKILL)
+		_, patience = syscall.Kill(-1, syscall.SIGKILL), time.Minute
 	}
 	if exit.Code != 0 && oomKills() != r.oomKills {
 		exit.Reason = "OOMKilled"
@@ -144,9 +153,9 @@ func (s *shim) finish(exit *wire.Exit) {
 	go func() { r.copying.Wait(); close(copied) }()
 	select {
 	case <-copied:
-	case <-time.After(time.Second): // A process that outlives it holds the pipe.
+	case <-time.After(patience):
 	}
-	if r.mu.Lock(); exit.Message == "" && exit.Code != 0 {
+	if r.mu.Lock(); s.process.MessageFromLogs && exit.Message == "" && exit.Code != 0 {
 		lines := slices.Collect(bytes.Lines(r.tail))
 		exit.Message = string(bytes.Join(lines[max(len(lines)-maxTailLines, 0):], nil))
 	}

@@ -27,6 +27,8 @@ type shim struct {
 	children map[int]int
 	main     *run
 	code     int
+	// group is the one that the process runtime kills. In a container it is 0, for a new one.
+	group int
 	// stopSignal is the one that ECS sent, which is the image's STOPSIGNAL.
 	stopSignal syscall.Signal
 }
@@ -47,6 +49,10 @@ func Run(dir, name string, contained bool) int {
 			return s.code
 		case <-time.After(wait):
 		}
+	}
+	if !contained {
+		s.group = syscall.Getpgrp()
+		_ = syscall.Setpgid(0, 0) // If it fails, we only share the program's signals.
 	}
 	s.supervisor.send(answer{Name: name})
 	orders := make(chan order)
@@ -76,13 +82,16 @@ func (s *shim) serve(orders <-chan order, signals, exits <-chan os.Signal) int {
 		case received := <-signals:
 			switch {
 			case received == syscall.SIGPIPE:
-			case orders != nil && slices.Contains([]os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT}, received):
+			case orders != nil && slices.Contains([]os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT, s.parseSignal(s.process.ImageStop)}, received):
 				s.stopSignal = received.(syscall.Signal) // Hooks and other containers may have to come first.
 				s.supervisor.send(answer{Terminate: true})
 			default:
 				s.signal(mainID, received.(syscall.Signal))
 			}
 		}
+	}
+	for _, id := range s.children {
+		s.signal(id, syscall.SIGKILL)
 	}
 	return s.code
 }
@@ -115,6 +124,9 @@ func (s *shim) parseSignal(name string) syscall.Signal {
 
 func (s *shim) signal(id int, number syscall.Signal) {
 	for pid, known := range s.children {
+		if id != mainID { // A command's children go with it.
+			pid = -pid
+		}
 		if known == id {
 			_ = syscall.Kill(pid, number) // It may just have ended.
 		}

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/farpod/farpod/pkg/internal/supervisor/wire"
 )
 
@@ -37,6 +39,22 @@ func fill(dir string, volume wire.Volume, group *int64) error {
 		}
 	}
 	return nil
+}
+
+// copyIn refuses a place that a symbolic link of the image puts in a volume, where others would find the file.
+func copyIn(file wire.File) error {
+	var root, parent unix.Stat_t
+	dir := filepath.Dir(file.Path)
+	if err := errors.Join(os.MkdirAll(dir, 0o755), unix.Stat("/", &root), unix.Stat(dir, &parent)); err != nil {
+		return err
+	}
+	if parent.Dev != root.Dev {
+		return fmt.Errorf("%s is in another mount", dir)
+	}
+	if mode := fs.FileMode(file.Mode); mode.IsDir() {
+		return os.MkdirAll(file.Path, mode.Perm())
+	}
+	return writeFile(file.Path, file)
 }
 
 // writeFile replaces whatever is there, and sets the mode whatever the umask.

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/farpod/farpod/pkg/internal/fargate"
 	"github.com/farpod/farpod/pkg/internal/podconfig"
@@ -35,12 +36,31 @@ func (t *translator) supervise(d *fargate.Definition) {
 			agent.MountPoints = append(agent.MountPoints, fargate.MountPoint{SourceVolume: volume.Name, ContainerPath: wire.VolumesDir + "/" + volume.Name})
 		}
 	}
+	install := own(wire.InstallContainer, "install")
 	for i := range d.Containers {
 		c := &d.Containers[i]
+		install.EntryPoint = append(install.EntryPoint, nestedMountPoints(c.MountPoints, agent.MountPoints)...)
 		// ECS starts them all at once, and would stop them in an order of its own if one waited for another.
 		c.EntryPoint, c.DependsOn = wire.Shim(podconfig.Role(&t.pod.Spec, i), c.Name), installed
 		c.MountPoints = append(c.MountPoints, fargate.MountPoint{SourceVolume: wire.ControlVolume, ContainerPath: wire.ControlDir, ReadOnly: true})
 	}
+	if len(install.EntryPoint) > 2 {
+		install.MountPoints = agent.MountPoints
+	}
 	d.Volumes = append(d.Volumes, fargate.Volume{Name: wire.ControlVolume})
-	d.Containers = slices.Concat(d.Containers, []fargate.Container{own(wire.InstallContainer, "install"), agent})
+	d.Containers = slices.Concat(d.Containers, []fargate.Container{install, agent})
+}
+
+// nestedMountPoints are the folders that a container's runtime cannot make, because they lie in a read-only
+// mount. They are given where the agent has that volume.
+func nestedMountPoints(mounts, agents []fargate.MountPoint) (folders []string) {
+	for _, outer := range mounts {
+		i := slices.IndexFunc(agents, func(m fargate.MountPoint) bool { return m.SourceVolume == outer.SourceVolume })
+		for _, inner := range mounts {
+			if rest, nested := strings.CutPrefix(inner.ContainerPath, outer.ContainerPath+"/"); nested && outer.ReadOnly && i >= 0 {
+				folders = append(folders, agents[i].ContainerPath+"/"+rest)
+			}
+		}
+	}
+	return folders
 }

@@ -72,6 +72,13 @@ func (t *translator) checkSubPath(in *corev1.Container, volume corev1.Volume, mo
 		if id.mayNotBeRoot() || ptr.Deref(id.own.ReadOnlyRootFilesystem, false) {
 			t.refuse(at, whole+", so the file is copied, which takes root and a writable root file system; mount the volume as a folder")
 		}
+		target := path.Join("/", mount.MountPath)
+		overlaps := func(other corev1.VolumeMount) bool {
+			return podconfig.TaskVolume(podconfig.VolumeOf(spec, other), other) != "" && within(target, path.Join("/", other.MountPath))
+		}
+		if slices.ContainsFunc(in.VolumeMounts, overlaps) || slices.Contains([]string{"/etc/hosts", "/etc/hostname", "/etc/resolv.conf"}, target) {
+			t.refuse(at, whole+", so the file is copied, and here it would be written into another mount; mount the volume as a folder, or use a projected one")
+		}
 	default:
 		for _, other := range t.parts[volume.Name] {
 			if other != part && (other == "" || within(part, other) || within(other, part)) {

@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -180,6 +181,7 @@ func (s *sync) waitFor(ctx context.Context, hold podstatus.Hold) error {
 	known := l.Life.Hold != nil && l.Life.Hold.Message == hold.Message
 	l.NotBefore, l.Life.Hold = s.Now().Add(delay.Doubling(l.Refusals, first, limit)), &hold
 	l.Refusals++
+	l.Life.StartTime = cmp.Or(l.Life.StartTime, s.Now()) // As under a kubelet, the pod's deadline runs meanwhile.
 	err := s.save(ctx)
 	if err == nil && !known {
 		s.event(corev1.EventTypeWarning, "Failed", hold.Container, "Error: "+hold.Message)

@@ -80,7 +80,7 @@ func Summary(pod *corev1.Pod) string {
 // appReason is that of the first app container that has one, but "Completed" only if all have.
 func appReason(pod *corev1.Pod) (reason string) {
 	for _, status := range pod.Status.ContainerStatuses {
-		if reason == "" || reason == "Completed" {
+		if reason == "" || reason == "Completed" || status.State.Terminated != nil && reason == "ContainerCreating" {
 			reason = cmp.Or(stateReason(status.State), reason)
 		}
 	}

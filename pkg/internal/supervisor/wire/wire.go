@@ -112,6 +112,8 @@ type Process struct {
 	// Env is added to the image's. A Secret's value need not be text.
 	Env     [][]byte `json:"env,omitempty"`
 	NonRoot bool     `json:"nonRoot,omitempty"`
+	// ImageStop is the image's STOPSIGNAL, if it was read. That signal then means that the pod is to stop.
+	ImageStop string `json:"imageStop,omitempty"`
 	// Files are put in the container's own file system, for mounts with a subPath.
 	Files           []File `json:"files,omitempty"`
 	MessagePath     string `json:"messagePath"`
