@@ -13,14 +13,22 @@ export CDK_DISABLE_VERSION_CHECK := true
 export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
 unexport AWS_PROFILE AWS_SESSION_TOKEN
 
-.PHONY: help build demo test lint interop soak synth generate bench fuzz clean
+# Static programs, and one set of compiled packages for every target.
+export CGO_ENABLED := 0
+export GOFLAGS := $(GOFLAGS) -trimpath
+
+.PHONY: help build dist demo test lint interop soak synth generate bench fuzz clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/farpod and bin/farpod-agent (needs Go)
-	CGO_ENABLED=0 GOOS=linux go build -trimpath -ldflags='-s -w' -o bin/farpod-agent ./cmd/farpod-agent
+	GOOS=linux go build -ldflags='-s -w' -o bin/farpod-agent ./cmd/farpod-agent
 	go build -o bin/farpod ./cmd/farpod
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist: ## Build archives of the command line, with checksums, into dist (needs Go)
+	.ci/dist $(PLATFORMS)
 
 demo: build ## Run an example pod on a throwaway embedded stack (needs Go)
 	bin/farpod run --local --runtime process testdata/examples/hello.yaml
@@ -49,8 +57,12 @@ generate: ## Rebuild the OpenAPI documents, docs/pod-spec.md the golden files an
 	pkg/internal/api/openapi/generate/run
 	go test ./pkg/internal/podspec ./pkg/internal/translate ./pkg/internal/handler -update
 
-bench: ## Measure the start-up time and memory of farpod local and of the agent
-	go test -run '^$$' -bench . -benchtime 20x -p 1 ./pkg/cli ./pkg/agent
+bench: ## Measure all that docs/performance.md reports, in about five minutes (needs Linux and micromamba)
+	@.ci/tools interop
+	$(WITH_TOOLS) go test -tags interop -run '^$$' -bench . -benchtime 1x -timeout 30m ./pkg/internal/interop
+	go test -run '^$$' -bench . -benchtime 20x ./pkg/agent
+	go test -count 1 -v -run 'RoundTrips|CostFigures|ManyInstances|BurstDrains|SweepOverTenThousand|IndexedJob' ./pkg/internal/handler
+	go run ./cmd/farpod cost
 
 fuzz: ## Fuzz each reader of outside input for 20 seconds
 	go test -run '^$$' -fuzz FuzzSplit -fuzztime 20s ./pkg/internal/manifest
@@ -59,4 +71,4 @@ fuzz: ## Fuzz each reader of outside input for 20 seconds
 	go test -run '^$$' -fuzz FuzzTaskFromEvent -fuzztime 20s ./pkg/internal/fargate
 
 clean: ## Remove what was built
-	rm -rf bin cdk.out
+	rm -rf bin cdk.out dist

@@ -22,7 +22,7 @@ func (b *builder) addAgent() {
 		// Each version is three images. Earlier ones serve a rollback, and launches that were under way.
 		LifecycleRules: &[]*awsecr.LifecycleRule{{MaxImageCount: jsii.Number(30)}},
 	})
-	publish := b.lambda("Publish", awslambda.FunctionProps{Timeout: seconds(300)})
+	publish := b.lambda("Publish", awslambda.FunctionProps{Timeout: seconds(300), MemorySize: jsii.Number(512)})
 	allow(publish, "ecr:GetAuthorizationToken", nil, new("*"))
 	allow(publish, "ecr:BatchCheckLayerAvailability ecr:BatchGetImage ecr:InitiateLayerUpload ecr:UploadLayerPart ecr:CompleteLayerUpload ecr:PutImage",
 		nil, repository.RepositoryArn())

@@ -2,6 +2,7 @@ package farpod
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -166,6 +167,32 @@ func TestFunctionsAreToldOfThePublishedAgent(t *testing.T) {
 		}](t, in, "Lambda::Function", "Record").Environment.Variables
 		if _, published := in.Resources["AgentImage"]; got["FARPOD_AGENT_IMAGE"] != want || published != (variant == "default") {
 			t.Errorf("%s: got %q; published: %v", variant, got["FARPOD_AGENT_IMAGE"], published)
+		}
+	}
+}
+
+// farpod cost must know of everything in the default stack that bills while idle.
+func TestTheEstimateIsOfThisStack(t *testing.T) {
+	source := string(must(os.ReadFile("../../pkg/internal/cost/usage.go"))) + string(must(os.ReadFile("../../pkg/internal/cost/estimate.go")))
+	in := synth(t, config.Default())
+	figures := map[string]int{}
+	for _, function := range []string{"Launch", "Record", "Reconcile"} {
+		figures[function+"MiB"] = properties[struct{ MemorySize int }](t, in, "Lambda::Function", function).MemorySize
+	}
+	const counted = `^AWS::(Lambda::(Function|EventSourceMapping)|DynamoDB::Table|SQS::Queue|Logs::LogGroup|ECR::Repository|Events::Rule|CloudWatch::Alarm)$`
+	const freeWhenIdle = `^AWS::(IAM::|ApiGateway::|ECS::Cluster|SQS::QueuePolicy|Lambda::(Permission|EventInvokeConfig)|CloudFormation::CustomResource|` +
+		`EC2::(VPC|Subnet|RouteTable|Route|SubnetRouteTableAssociation|InternetGateway|VPCGatewayAttachment|SecurityGroup)$)`
+	for id, r := range in.Resources {
+		if r.Type == "AWS::CloudWatch::Alarm" {
+			figures["Alarms"]++
+		}
+		if !regexp.MustCompile(counted + "|" + freeWhenIdle).MatchString(r.Type) {
+			t.Errorf("%s, of type %s, is not in the estimate", id, r.Type)
+		}
+	}
+	for name, value := range figures {
+		if !regexp.MustCompile(fmt.Sprintf(`%s += %d\n`, name, value)).MatchString(source) {
+			t.Errorf("package cost must have %s = %d", name, value)
 		}
 	}
 }

@@ -21,16 +21,18 @@ const (
 	launchSeconds    = 900
 	recordSeconds    = 60
 	reconcileSeconds = 120
-	memoryMiB        = 512
+
+	// docs/performance.md gives the reasons for these.
+	launchMiB, recordMiB, reconcileMiB = 512, 256, 512
 )
 
 // addFunctions reserves no concurrency, which an account that has only 10 would refuse.
 func (b *builder) addFunctions() {
-	b.launch = b.function("Launch", awslambda.FunctionProps{Timeout: seconds(launchSeconds)})
+	b.launch = b.function("Launch", awslambda.FunctionProps{Timeout: seconds(launchSeconds), MemorySize: jsii.Number(launchMiB)})
 	b.allowAPI(b.launch)
 
 	// The rule's queue gets what Lambda would not take, and the function's what it took and failed at.
-	b.record = b.function("Record", awslambda.FunctionProps{Timeout: seconds(recordSeconds), DeadLetterQueue: b.recordDeadLetters})
+	b.record = b.function("Record", awslambda.FunctionProps{Timeout: seconds(recordSeconds), MemorySize: jsii.Number(recordMiB), DeadLetterQueue: b.recordDeadLetters})
 	awsevents.NewRule(b.scope, new("TaskEvents"), &awsevents.RuleProps{
 		EventPattern: &awsevents.EventPattern{
 			Source:     jsii.Strings("aws.ecs"),
@@ -42,6 +44,7 @@ func (b *builder) addFunctions() {
 
 	b.reconcile = b.function("Reconcile", awslambda.FunctionProps{
 		Timeout:       seconds(reconcileSeconds),
+		MemorySize:    jsii.Number(reconcileMiB),
 		RetryAttempts: jsii.Number(0), // The next minute is the retry.
 		MaxEventAge:   seconds(60),
 		// A wake-up may schedule another. Lambda would cut the chain at 16; back-off ends it.
@@ -82,7 +85,6 @@ func (b *builder) function(id string, props awslambda.FunctionProps) awslambda.F
 func (b *builder) lambda(id string, props awslambda.FunctionProps) awslambda.Function {
 	props.Code = awslambda.Code_FromAsset(new(filepath.Join(b.CodeDir, strings.ToLower(id))), nil)
 	props.Runtime, props.Architecture, props.Handler = awslambda.Runtime_PROVIDED_AL2023(), awslambda.Architecture_ARM_64(), new("bootstrap")
-	props.MemorySize = jsii.Number(memoryMiB)
 	logs := b.logGroup(id+"Logs", awscdk.RemovalPolicy_DESTROY)
 	props.LogGroup = logs
 	props.Role = awsiam.NewRole(b.scope, new(id+"Role"), &awsiam.RoleProps{AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil)})

@@ -33,7 +33,8 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(localCommand(), runCommand(), invokeCommand(),
-		validateCommand(), deployCommand(), diffCommand(), destroyCommand(), statusCommand(), kubeconfigCommand(), tokenCommand(), checkCommand())
+		validateCommand(), deployCommand(), diffCommand(), destroyCommand(), statusCommand(), kubeconfigCommand(), tokenCommand(), checkCommand(),
+		costCommand(), versionCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})

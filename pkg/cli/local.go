@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,6 +19,7 @@ import (
 
 const (
 	defaultData = ".farpod"
+	configUsage = "settings `FILE` (default farpod.yaml, if it exists)"
 	anyPort     = "127.0.0.1:0"
 )
 
@@ -28,7 +30,7 @@ type stackFlags struct {
 }
 
 func (f *stackFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.config, "config", "", "settings `FILE` (default farpod.yaml, if it exists)")
+	flags.StringVar(&f.config, "config", "", configUsage)
 	flags.StringVar(&f.options.Runtime, "runtime", "containers",
 		"what executes tasks: containers (Docker or Podman), process (commands run on this machine; images are ignored) or none")
 	flags.BoolVar(&f.options.Offline, "offline", false, "in the containers runtime, pull no image and give tasks no network but loopback")
@@ -68,6 +70,7 @@ func localCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			debug.SetGCPercent(200) // The heap is small, so collections would be frequent. Set this late, it adds nothing while idle.
 			announce(cmd.OutOrStdout(), stack, f.options.Runtime)
 			<-cmd.Context().Done()
 			fmt.Fprintln(cmd.ErrOrStderr(), "Stopping; running tasks get their grace period. Press Ctrl-C again not to wait.")

@@ -9,13 +9,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -164,24 +162,4 @@ func TestTaskFindsItsMetadataAndCredentials(t *testing.T) {
 		}
 		_ = response.Body.Close()
 	}
-}
-
-// BenchmarkLocalStart reports medians: from exec to the first answered list, on
-// an empty data folder, and the resident memory (Linux only) two seconds later.
-func BenchmarkLocalStart(b *testing.B) {
-	var ready, resident []float64
-	for b.Loop() {
-		began := time.Now()
-		stack := stacktest.Start(b, b.TempDir(), nil, "--runtime", "none")
-		stacktest.Must(stack.Core.Pods("").List(b.Context(), metav1.ListOptions{}))
-		ready = append(ready, time.Since(began).Seconds()*1000)
-		time.Sleep(2 * time.Second)
-		resident = append(resident, stacktest.ResidentMiB(stack.Process))
-		stack.Stop(syscall.SIGTERM)
-	}
-	slices.Sort(ready)
-	slices.Sort(resident)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(ready[len(ready)/2], "ms-to-ready")
-	b.ReportMetric(resident[len(resident)/2], "MiB-idle")
 }

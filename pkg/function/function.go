@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
+	"strconv"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -33,6 +35,7 @@ type Set struct {
 // FromEnvironment wires the functions to the resources that the stack names in
 // their environment. Logs go to standard error as JSON.
 func FromEnvironment(ctx context.Context) (*Set, error) {
+	useMemory(os.Getenv("AWS_LAMBDA_FUNCTION_MEMORY_SIZE"))
 	deployment, err := config.FromEnvironment(os.Getenv)
 	if err != nil {
 		return nil, fmt.Errorf("reading the function's environment: %w", err)
@@ -55,6 +58,15 @@ func FromEnvironment(ctx context.Context) (*Set, error) {
 		Log:         log,
 		Audit:       slog.New(slog.NewJSONHandler(os.Stderr, nil)),
 	})}, nil
+}
+
+// useMemory has the collector run less often: a function pays for all of its memory, and gets only a share of a CPU.
+func useMemory(sizeMiB string) {
+	const outsideHeapMiB = 80
+	if size, _ := strconv.ParseInt(sizeMiB, 10, 64); size > 2*outsideHeapMiB {
+		debug.SetMemoryLimit((size - outsideHeapMiB) << 20)
+		debug.SetGCPercent(400)
+	}
 }
 
 // Launch builds the handler that serves the Kubernetes API.

@@ -58,6 +58,7 @@ type Server struct {
 
 // Handler builds the API. It makes no call.
 func (s Server) Handler() (http.Handler, error) {
+	openapi.Preload()
 	routes, err := s.Routes()
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package api
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -17,7 +18,18 @@ var (
 // hasHugeQuantity looks only where a pod has quantities: a label may well read 1e23456.
 func hasHugeQuantity(document []byte) bool {
 	var tree any
-	return hugeNumber.Match(document) && yaml.Unmarshal(document, &tree) == nil && findHuge(tree, "")
+	return hasFourDigits(document) && hugeNumber.Match(document) && yaml.Unmarshal(document, &tree) == nil && findHuge(tree, "")
+}
+
+// hasFourDigits spares most bodies the slower pattern.
+func hasFourDigits(text []byte) bool {
+	inRow := 0
+	return slices.ContainsFunc(text, func(c byte) bool {
+		if inRow++; c < '0' || c > '9' {
+			inRow = 0
+		}
+		return inRow == 4
+	})
 }
 
 func findHuge(node any, path string) (found bool) {

@@ -28,7 +28,7 @@ func FreeAddress(t testing.TB) string {
 }
 
 // Serve starts a program, waits until it listens on address, and ends it with the test.
-func Serve(t testing.TB, cmd *exec.Cmd, network, address string) {
+func Serve(t testing.TB, cmd *exec.Cmd, network, address string) *os.Process {
 	if err := cmd.Start(); err != nil {
 		t.Fatalf("starting %s (make interop installs it): %v", cmd.Path, err)
 	}
@@ -36,14 +36,15 @@ func Serve(t testing.TB, cmd *exec.Cmd, network, address string) {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 	})
-	for range 1200 {
+	for range 12_000 {
 		if conn, err := net.Dial(network, address); err == nil {
 			_ = conn.Close()
-			return
+			return cmd.Process
 		}
-		time.Sleep(50 * time.Millisecond)
+		time.Sleep(5 * time.Millisecond)
 	}
 	t.Fatalf("%s did not listen on %s", cmd.Path, address)
+	return nil
 }
 
 // Moto starts moto_server and returns the URL of a proxy that gives it one

@@ -127,7 +127,7 @@ func (t *Task) note(name, value string) {
 	}
 }
 
-var taskARN = regexp.MustCompile(`^arn:[^/]+:task/([\w-]{1,255}/)?[\w-]{1,128}$`)
+var taskARN = regexp.MustCompile(`^arn:[^/]+:task/([\w-]+/)?[\w-]+$`)
 
 // TaskFromEvent decodes the detail of an "ECS Task State Change" event.
 func TaskFromEvent(detail []byte) (Task, error) {
@@ -144,7 +144,7 @@ func TaskFromEvent(detail []byte) (Task, error) {
 	if err := cmp.Or(json.Unmarshal(detail, &t), json.Unmarshal(detail, &rest)); err != nil {
 		return Task{}, fmt.Errorf("decoding the event's detail: %w", err)
 	}
-	if !taskARN.MatchString(t.ARN) {
+	if !taskARN.MatchString(t.ARN) || len(t.ID()) > 128 || len(t.ARN) > 512 {
 		return Task{}, fmt.Errorf("the event's taskArn %q is not the ARN of a task", t.ARN)
 	}
 	t.Facts = rest.Facts

@@ -24,8 +24,17 @@ func (h *Handlers) Record(ctx context.Context, payload json.RawMessage) error {
 	if !h.options.Deployment.Watches(task.Cluster()) {
 		return nil
 	}
-	news, err := h.kinds.Tasks.Put(ctx, task)
-	return errors.Join(err, h.pods.Record(ctx, task, news))
+	// The pod's status does not wait for the task's own record.
+	var news bool
+	var putErr error
+	stored := make(chan struct{})
+	go func() {
+		defer close(stored)
+		news, putErr = h.kinds.Tasks.Put(ctx, task)
+	}()
+	err = h.pods.Record(ctx, task, func() bool { <-stored; return news })
+	<-stored
+	return errors.Join(putErr, err)
 }
 
 func decodeTaskEvent(payload []byte) (fargate.Task, error) {

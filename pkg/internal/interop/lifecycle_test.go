@@ -74,9 +74,9 @@ func TestInteropLifecycle(t *testing.T) {
 func (p podman) importBare() {
 	var layer bytes.Buffer
 	archive, busybox := tar.NewWriter(&layer), must(os.ReadFile(must(exec.LookPath("busybox"))))
-	check(p.T, archive.WriteHeader(&tar.Header{Name: "echo", Mode: 0o755, Size: int64(len(busybox))}))
+	check(p, archive.WriteHeader(&tar.Header{Name: "echo", Mode: 0o755, Size: int64(len(busybox))}))
 	must(archive.Write(busybox))
-	check(p.T, archive.Close())
+	check(p, archive.Close())
 	load := p.command("import", "--change", `ENTRYPOINT ["/echo","entry"]`, "--change", `CMD ["default"]`, "--change", "USER 1234", "-", "localhost/bare")
 	load.Stdin = &layer
 	stacktest.Run(p, load).Expect(p, 0)

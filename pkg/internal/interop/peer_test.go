@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,7 +26,7 @@ func TestMain(m *testing.M) { stacktest.Main(m) }
 
 func must[T any](value T, err error) T { return stacktest.Must(value, err) }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -44,23 +45,32 @@ func startFarpod(t *testing.T, env []string, args ...string) stacktest.Cluster {
 	return stacktest.Connect(t, path)
 }
 
-// startPeer runs a real kube-apiserver, without the admission plugin that needs service accounts.
 func startPeer(t *testing.T) stacktest.Cluster {
+	peer, _, _ := launchPeer(t)
+	return peer
+}
+
+var peerKey = sync.OnceValue(func() []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(must(rsa.GenerateKey(rand.Reader, 2048)))})
+})
+
+// launchPeer runs a real kube-apiserver, without the admission plugin that needs service accounts.
+func launchPeer(t testing.TB) (peer stacktest.Cluster, etcdProcess, apiProcess *os.Process) {
 	dir := t.TempDir()
 	file := func(name string, content []byte) string {
 		check(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 		return filepath.Join(dir, name)
 	}
 	etcd, etcdPeer, address := awstest.FreeAddress(t), "http://"+awstest.FreeAddress(t), awstest.FreeAddress(t)
-	awstest.Serve(t, stacktest.Command(t, "etcd", "--data-dir", filepath.Join(dir, "etcd"),
+	etcdProcess = awstest.Serve(t, stacktest.Command(t, "etcd", "--data-dir", filepath.Join(dir, "etcd"),
 		"--listen-client-urls", "http://"+etcd, "--advertise-client-urls", "http://"+etcd,
 		"--listen-peer-urls", etcdPeer, "--initial-advertise-peer-urls", etcdPeer, "--initial-cluster", "default="+etcdPeer,
 	), "tcp", etcd)
 
 	token := rand.Text()
-	key := file("key", pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(must(rsa.GenerateKey(rand.Reader, 2048)))}))
+	key := file("key", peerKey())
 	host, port, _ := net.SplitHostPort(address)
-	awstest.Serve(t, stacktest.Command(t, "kube-apiserver", "--etcd-servers=http://"+etcd, "--cert-dir="+dir,
+	apiProcess = awstest.Serve(t, stacktest.Command(t, "kube-apiserver", "--etcd-servers=http://"+etcd, "--cert-dir="+dir,
 		"--bind-address="+host, "--advertise-address="+host, "--secure-port="+port, "--endpoint-reconciler-type=none",
 		"--service-cluster-ip-range=10.0.0.0/24", "--token-auth-file="+file("tokens", []byte(token+",admin,1,system:masters\n")),
 		"--authorization-mode=RBAC", "--service-account-issuer=https://"+address, "--service-account-key-file="+key,
@@ -69,7 +79,7 @@ func startPeer(t *testing.T) stacktest.Cluster {
 		"--disable-admission-plugins=ServiceAccount",
 	), "tcp", address)
 
-	peer := stacktest.Connect(t, file("kubeconfig", must(clientcmd.Write(clientapi.Config{
+	peer = stacktest.Connect(t, file("kubeconfig", must(clientcmd.Write(clientapi.Config{
 		CurrentContext: "peer",
 		Contexts:       map[string]*clientapi.Context{"peer": {Cluster: "peer", AuthInfo: "peer"}},
 		AuthInfos:      map[string]*clientapi.AuthInfo{"peer": {Token: token}},
@@ -79,5 +89,5 @@ func startPeer(t *testing.T) stacktest.Cluster {
 		_, err := peer.Core.Namespaces().Get(t.Context(), "default", metav1.GetOptions{})
 		return err == nil
 	})
-	return peer
+	return peer, etcdProcess, apiProcess
 }

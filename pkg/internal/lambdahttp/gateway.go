@@ -12,6 +12,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -105,8 +106,11 @@ type Prelude struct {
 // ReadPrelude reads a reply as Lambda streams it: the prelude, eight NUL bytes, the body.
 func ReadPrelude(stream io.Reader) (Prelude, io.Reader, error) {
 	var prelude Prelude
-	body := bufio.NewReaderSize(stream, maxPreludeBytes)
-	text, err := body.ReadSlice(0)
+	body := bufio.NewReaderSize(stream, 512)
+	text, err := body.ReadBytes(0)
+	if len(text) > maxPreludeBytes {
+		err = bufio.ErrBufferFull
+	}
 	if err == nil {
 		err = json.Unmarshal(text[:len(text)-1], &prelude)
 	}
@@ -128,8 +132,14 @@ func relay(w http.ResponseWriter, reply io.Reader) error {
 	}
 	maps.Copy(w.Header(), prelude.MultiValueHeaders)
 	w.WriteHeader(prelude.StatusCode)
-	_ = http.NewResponseController(w).Flush() // An idle watch must get its headers.
-	if _, err := io.Copy(flushwriter.Wrap(w), body); err != nil {
+	var out io.Writer = w
+	size, _ := strconv.Atoi(w.Header().Get("Content-Length"))
+	if size == 0 {
+		_ = http.NewResponseController(w).Flush() // An idle watch must get its headers.
+		out, size = flushwriter.Wrap(w), maxHeldBytes
+	}
+	// The wrapping keeps CopyBuffer from using the reader's own small buffer.
+	if _, err := io.CopyBuffer(struct{ io.Writer }{out}, struct{ io.Reader }{body}, make([]byte, size)); err != nil {
 		panic(http.ErrAbortHandler)
 	}
 	return nil

@@ -4,13 +4,10 @@
 package lambdahttp
 
 import (
-	"bufio"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -29,23 +26,19 @@ type Handler func(context.Context, events.APIGatewayProxyRequest) (*events.APIGa
 
 var errAborted = errors.New("the reply was cut short")
 
-// Adapt runs an HTTP handler for each event. It returns once the headers are
-// known; the handler goes on while Lambda reads the body, which ends with it.
+// Adapt runs an HTTP handler for each event. It returns a short reply whole, and any other once
+// it has begun; the handler then goes on while Lambda reads the body, which ends with it.
 func Adapt(handler http.Handler, log *slog.Logger) Handler {
 	return func(ctx context.Context, event events.APIGatewayProxyRequest) (*events.APIGatewayProxyStreamingResponse, error) {
 		ctx, cancel := context.WithCancel(ctx)
-		body, pipe := io.Pipe()
-		w := &replyWriter{header: http.Header{}, body: bufio.NewWriter(pipe), started: make(chan struct{})}
+		w := &replyWriter{header: http.Header{}, cancel: cancel, reply: make(chan *events.APIGatewayProxyStreamingResponse, 1)}
 		go func() {
 			began := time.Now()
 			err := serve(ctx, handler, w, event, log)
 			log.DebugContext(ctx, "request", "method", event.HTTPMethod, "path", event.Path, "status", w.status, "duration", time.Since(began))
-			pipe.CloseWithError(errors.Join(err, w.body.Flush()))
+			w.finish(err)
 		}()
-		<-w.started
-		return &events.APIGatewayProxyStreamingResponse{
-			StatusCode: w.status, MultiValueHeaders: w.sent, Body: replyBody{PipeReader: body, cancel: cancel},
-		}, nil
+		return <-w.reply, nil
 	}
 }
 
@@ -117,61 +110,4 @@ func allValues(multi map[string][]string, single map[string]string) map[string][
 	}
 	maps.Copy(all, multi)
 	return all
-}
-
-// replyWriter is the http.ResponseWriter of one invocation.
-type replyWriter struct {
-	header, sent http.Header
-	status       int
-	body         *bufio.Writer
-	started      chan struct{}
-}
-
-func (w *replyWriter) Header() http.Header { return w.header }
-
-func (w *replyWriter) WriteHeader(status int) {
-	if w.status != 0 {
-		return
-	}
-	w.status, w.sent = status, w.header.Clone()
-	w.sent.Del("Transfer-Encoding") // The gateway does its own framing.
-	trimWarnings(w.sent)
-	close(w.started)
-}
-
-func (w *replyWriter) Write(b []byte) (int, error) {
-	w.WriteHeader(http.StatusOK)
-	return w.body.Write(b)
-}
-
-func (w *replyWriter) Flush() {
-	w.WriteHeader(http.StatusOK)
-	_ = w.body.Flush() // The error stays with the buffer, for the next write.
-}
-
-// CloseNotify never fires. The API server's wrappers pass Flush on only if it is there.
-func (w *replyWriter) CloseNotify() <-chan bool { return nil }
-
-// trimWarnings keeps the headers within the 16 KB that API Gateway reads before the body.
-func trimWarnings(header http.Header) {
-	budget := 12 << 10
-	warnings := header["Warning"]
-	for i, warning := range warnings {
-		encoded, _ := json.Marshal(warning) // A string always encodes.
-		if budget -= len(encoded) + 1; budget < 0 {
-			header["Warning"] = append(warnings[:i:i], fmt.Sprintf(`299 - "and %d more warnings"`, len(warnings)-i))
-			return
-		}
-	}
-}
-
-// replyBody ends the handler when Lambda is done with the reply.
-type replyBody struct {
-	*io.PipeReader
-	cancel context.CancelFunc
-}
-
-func (b replyBody) Close() error {
-	b.cancel()
-	return b.PipeReader.Close()
 }

@@ -131,6 +131,9 @@ func splitJSON(text []byte) (documents [][]byte, ok bool) {
 }
 
 func measureJSON(document []byte) error {
+	if len(document) < maxNodes && bytes.Count(document, []byte("{"))+bytes.Count(document, []byte("[")) < maxDepth {
+		return nil // Too small to pass a limit.
+	}
 	decoder := json.NewDecoder(bytes.NewReader(document))
 	decoder.UseNumber()
 	var size measure

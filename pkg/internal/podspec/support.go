@@ -81,46 +81,70 @@ func Support(spec *corev1.PodSpec, path *field.Path) (refusals field.ErrorList, 
 	if strings.HasPrefix(spec.NodeName, "fargate-ip-") {
 		written.NodeName, warnings = "", []string{path.Child("nodeName").String() + " is ignored: every task gets a new node"}
 	}
-	visit(reflect.ValueOf(written), "", path, func(r rule, at *field.Path) {
+	specTree().visit(reflect.ValueOf(written), func() *field.Path { return path }, func(r rule, at *field.Path) {
 		switch r.class {
 		case refused:
 			refusals = append(refusals, field.Forbidden(at, r.note))
 		case ignored:
 			warnings = append(warnings, fmt.Sprintf("%s is ignored: %s", at, r.note))
-		case honoured:
+		case honoured: // Not reported.
 		}
 	})
 	return refusals, warnings
 }
 
-// visit reports the rule of every field that is set.
-func visit(v reflect.Value, rulePath string, at *field.Path, report func(rule, *field.Path)) {
+// node is a field of PodSpec with its rule, or else with its own fields. Every create walks the tree, so it is built once.
+type node struct {
+	name   string
+	rule   *rule
+	fields []node
+}
+
+var specTree = sync.OnceValue(func() node { return grow(reflect.TypeFor[corev1.PodSpec](), "", "") })
+
+func grow(kind reflect.Type, name, rulePath string) node {
+	for kind.Kind() == reflect.Pointer || kind.Kind() == reflect.Slice {
+		kind = kind.Elem()
+	}
+	n := node{name: name}
+	switch r, ok := rulesByPath()[rulePath]; {
+	case ok:
+		n.rule = &r
+	case kind.Kind() != reflect.Struct:
+		n.rule = new(refuse("", "farpod does not know this field; remove it"))
+	default:
+		for f := range kind.Fields() {
+			name, path := child(rulePath, f)
+			n.fields = append(n.fields, grow(f.Type, name, path))
+		}
+	}
+	return n
+}
+
+// visit reports each field that is set and not honoured. A path is made only for those.
+func (n node) visit(v reflect.Value, at func() *field.Path, report func(rule, *field.Path)) {
 	if v.IsZero() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0 {
 		return
 	}
-	v = reflect.Indirect(v)
-	if r, ok := rulesByPath()[rulePath]; ok {
-		if len(r.harmless) == 0 || !slices.Contains(r.harmless, fmt.Sprint(v)) {
-			report(r, at)
+	switch v = reflect.Indirect(v); {
+	case n.rule != nil:
+		if n.rule.class != honoured && (len(n.rule.harmless) == 0 || !slices.Contains(n.rule.harmless, fmt.Sprint(v))) {
+			report(*n.rule, at())
 		}
-		return
-	}
-	switch v.Kind() {
-	case reflect.Slice:
+	case v.Kind() == reflect.Slice:
 		for i := range v.Len() {
-			visit(v.Index(i), rulePath, at.Index(i), report)
-		}
-	case reflect.Struct:
-		for f, member := range v.Fields() {
-			name, childPath := child(rulePath, f)
-			childAt := at
-			if name != "" {
-				childAt = at.Child(name)
-			}
-			visit(member, childPath, childAt, report)
+			n.visit(v.Index(i), func() *field.Path { return at().Index(i) }, report)
 		}
 	default:
-		report(refuse("", "farpod does not know this field; remove it"), at)
+		for i, member := range n.fields {
+			switch {
+			case v.Field(i).IsZero():
+			case member.name == "":
+				member.visit(v.Field(i), at, report)
+			default:
+				member.visit(v.Field(i), func() *field.Path { return at().Child(member.name) }, report)
+			}
+		}
 	}
 }
 

@@ -25,7 +25,7 @@ var (
 	// Scheme knows the served kinds. It does not change after start-up.
 	Scheme = newScheme()
 	// Codecs read and write them in every format that clients use.
-	Codecs = serializer.NewCodecFactory(Scheme)
+	Codecs = serializer.NewCodecFactory(Scheme, serializer.WithStreamingCollectionEncodingToJSON(), serializer.WithStreamingCollectionEncodingToProtobuf())
 )
 
 func newScheme() *runtime.Scheme {

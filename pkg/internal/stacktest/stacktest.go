@@ -55,9 +55,14 @@ func BuildAgent(t testing.TB, path string) {
 }
 
 // ResidentMiB is a process's memory. It works only on Linux.
-func ResidentMiB(process *os.Process) float64 {
+func ResidentMiB(process *os.Process) float64 { return memoryMiB(process, "VmRSS") }
+
+// PeakMiB is the most that ResidentMiB has been.
+func PeakMiB(process *os.Process) float64 { return memoryMiB(process, "VmHWM") }
+
+func memoryMiB(process *os.Process, figure string) float64 {
 	status := Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid)))
-	return Must(strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
+	return Must(strconv.ParseFloat(string(regexp.MustCompile(figure + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
 }
 
 // Must panics on an error, which fails the test with the line that had it.

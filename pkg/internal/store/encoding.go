@@ -78,13 +78,16 @@ const (
 	plain    = 0
 	deflated = 1
 
-	writeUnit = 1024
+	fastestWithDictionary = 2
+	writeUnit             = 1024
 	// itemOverhead is about what the keys and attribute names add to a value.
 	itemOverhead = 160
 )
 
+var primer = []byte(dictionary)
+
 var deflaters = sync.Pool{New: func() any {
-	w, _ := flate.NewWriter(nil, flate.BestSpeed) // Fails only for an invalid level.
+	w, _ := flate.NewWriterDict(nil, fastestWithDictionary, primer) // Fails only for an invalid level.
 	return w
 }}
 
@@ -116,7 +119,7 @@ func (compressor) TransformFromStorage(_ context.Context, packed []byte, _ value
 	case len(packed) > 0 && packed[0] == deflated:
 		r := inflaters.Get().(io.Reader)
 		defer inflaters.Put(r)
-		if err := r.(flate.Resetter).Reset(bytes.NewReader(packed[1:]), nil); err != nil {
+		if err := r.(flate.Resetter).Reset(bytes.NewReader(packed[1:]), primer); err != nil {
 			return nil, false, err
 		}
 		data, err := io.ReadAll(r)

@@ -8,16 +8,9 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
-	"encoding/json"
 	"io"
 	"net/http"
 	"strings"
-	"sync"
-
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/managedfields"
-	"k8s.io/kube-openapi/pkg/validation/spec"
-	"sigs.k8s.io/structured-merge-diff/v6/typed"
 )
 
 //go:embed documents
@@ -69,41 +62,4 @@ func unpack(packed []byte) ([]byte, error) {
 		return nil, err
 	}
 	return io.ReadAll(reader)
-}
-
-var loadConverter = sync.OnceValues(func() (managedfields.TypeConverter, error) {
-	packed, err := documents.ReadFile(SchemasFile)
-	if err != nil {
-		return nil, err
-	}
-	plain, err := unpack(packed)
-	if err != nil {
-		return nil, err
-	}
-	var schemas map[string]*spec.Schema
-	if err := json.Unmarshal(plain, &schemas); err != nil {
-		return nil, err
-	}
-	return managedfields.NewTypeConverter(schemas, false)
-})
-
-// TypeConverter is a managedfields.TypeConverter that parses its schema on the first write.
-type TypeConverter struct{}
-
-// ObjectToTyped implements managedfields.TypeConverter.
-func (TypeConverter) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOptions) (*typed.TypedValue, error) {
-	converter, err := loadConverter()
-	if err != nil {
-		return nil, err
-	}
-	return converter.ObjectToTyped(obj, options...)
-}
-
-// TypedToObject implements managedfields.TypeConverter.
-func (TypeConverter) TypedToObject(value *typed.TypedValue) (runtime.Object, error) {
-	converter, err := loadConverter()
-	if err != nil {
-		return nil, err
-	}
-	return converter.TypedToObject(value)
 }

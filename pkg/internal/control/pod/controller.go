@@ -62,7 +62,7 @@ func (c *Controller) Wake(ctx context.Context, key wakeup.Key) error {
 
 // Record takes a task's state change and syncs its pod. Other people's tasks are
 // ignored. Only news, the latest that is known of the task, can get it stopped.
-func (c *Controller) Record(ctx context.Context, task fargate.Task, news bool) error {
+func (c *Controller) Record(ctx context.Context, task fargate.Task, isNews func() bool) error {
 	uid, number, ours := c.owner(task)
 	if !ours {
 		return nil
@@ -71,7 +71,7 @@ func (c *Controller) Record(ctx context.Context, task fargate.Task, news bool) e
 	if err != nil || l == nil {
 		return err
 	}
-	if news {
+	if l.disowns(number, task) && isNews() {
 		err = c.stopStray(ctx, l, number, task)
 	}
 	if !l.ClosedAt.IsZero() {

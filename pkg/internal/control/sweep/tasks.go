@@ -13,8 +13,8 @@ import (
 	"github.com/farpod/farpod/pkg/internal/registry/task"
 )
 
-// sweepTasks brings the task records up to date. It returns the ARNs that our
-// own cluster lists, or nil if that listing was not complete.
+// sweepTasks brings the task records up to date. It returns the ARNs that our own cluster
+// lists, less those known to have stopped, or nil if that listing was not complete.
 func (s Sweep) sweepTasks(ctx context.Context, stage stage) (ours map[string]bool, err error) {
 	// The records are read first, so that one stored after the listing is not taken for forgotten.
 	index, indexErr := s.Kinds.Tasks.Index(ctx)
@@ -69,6 +69,14 @@ func (s Sweep) sweepCluster(ctx context.Context, stage stage, name string, known
 			}
 		}
 	}
+	// A stopped task has nothing more to tell. Should its ledger have missed the end, Review asks after it.
+	arns = slices.DeleteFunc(arns, func(arn string) bool {
+		settled := listed[arn] && known[arn].Over()
+		if settled {
+			delete(listed, arn)
+		}
+		return settled
+	})
 	return listed, errors.Join(err, visitBatches(stage, "tasks/"+name, arns, func(arn string) string { return arn }, func(batch []string) error {
 		tasks, missing, err := cluster.Describe(ctx, batch)
 		missing = slices.DeleteFunc(missing, func(arn string) bool {

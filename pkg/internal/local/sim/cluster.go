@@ -23,7 +23,7 @@ func (a *AWS) check(in inCluster) error {
 }
 
 func (a *AWS) createCluster(in struct{ ClusterName string }, _ call) (struct{}, error) {
-	if !namePattern.MatchString(in.ClusterName) {
+	if !namePattern().MatchString(in.ClusterName) {
 		return struct{}{}, refuse("InvalidParameterException", "The cluster's name is invalid.")
 	}
 	a.clusters[in.ClusterName] = true

@@ -7,17 +7,18 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
 // The checks here return ECS's complaint, or "" if it has none.
 
 var (
-	namePattern      = regexp.MustCompile(`^[A-Za-z0-9_-]{1,255}$`)
-	imagePattern     = regexp.MustCompile(`^[A-Za-z0-9_:./#-]{1,255}(@\S+)?$`)
-	startedByPattern = regexp.MustCompile(`^[A-Za-z0-9_/-]{0,128}$`)
-	tokenPattern     = regexp.MustCompile(`^[!-~]{0,64}$`)
-	tagPattern       = regexp.MustCompile(`^[\p{L}\p{N} +=._:/@-]*$`)
+	namePattern      = pattern(`^[A-Za-z0-9_-]{1,255}$`)
+	imagePattern     = pattern(`^[A-Za-z0-9_:./#-]{1,255}(@\S+)?$`)
+	startedByPattern = pattern(`^[A-Za-z0-9_/-]{0,128}$`)
+	tokenPattern     = pattern(`^[!-~]{0,64}$`)
+	tagPattern       = pattern(`^[\p{L}\p{N} +=._:/@-]*$`)
 )
 
 func fargateSize(cpu, mib int64) bool {
@@ -49,7 +50,7 @@ func checkDefinition(d definitionRequest, bytes int) string {
 	switch {
 	case bytes > 65536:
 		return fmt.Sprintf("Actual length: '%d'. Max allowed length is '65536' bytes.", bytes)
-	case !namePattern.MatchString(d.Family):
+	case !namePattern().MatchString(d.Family):
 		return "Family contains invalid characters."
 	case d.NetworkMode != "awsvpc":
 		return "Fargate only supports network mode 'awsvpc'."
@@ -63,7 +64,7 @@ func checkDefinition(d definitionRequest, bytes int) string {
 		return "Too many containers."
 	case !slices.ContainsFunc(d.Containers, containerDefinition.essential):
 		return "Task definition doesn't have any essential container."
-	case slices.ContainsFunc(d.Volumes, func(v volume) bool { return !namePattern.MatchString(v.Name) }):
+	case slices.ContainsFunc(d.Volumes, func(v volume) bool { return !namePattern().MatchString(v.Name) }):
 		return "Volume name contains invalid characters."
 	case slices.ContainsFunc(d.Volumes, func(v volume) bool {
 		return v.EFS.AuthorizationConfig.AccessPointID != "" && v.EFS.TransitEncryption != "ENABLED"
@@ -97,9 +98,9 @@ func checkDefinition(d definitionRequest, bytes int) string {
 func checkContainer(c containerDefinition) string {
 	logs := c.LogConfiguration
 	switch {
-	case !namePattern.MatchString(c.Name):
+	case !namePattern().MatchString(c.Name):
 		return "name contains invalid characters."
-	case !imagePattern.MatchString(c.Image):
+	case !imagePattern().MatchString(c.Image):
 		return "Container.image contains invalid characters."
 	case c.Privileged, c.Hostname != "":
 		return "privileged and hostname are not supported on Fargate."
@@ -172,9 +173,9 @@ func checkRun(in runRequest, overrides []override, d *definition) string {
 		return "The simulator runs one task at a time, with launchType FARGATE or one Fargate capacity provider."
 	case len(network.Subnets) == 0, len(network.Subnets) > 16, len(network.SecurityGroups) > 5:
 		return "awsvpcConfiguration needs 1 to 16 subnets and at most 5 security groups."
-	case !startedByPattern.MatchString(in.StartedBy):
+	case !startedByPattern().MatchString(in.StartedBy):
 		return "startedBy is too long or contains invalid characters."
-	case !tokenPattern.MatchString(in.ClientToken):
+	case !tokenPattern().MatchString(in.ClientToken):
 		return "clientToken is too long or contains invalid characters."
 	case utf8.RuneCount(in.Overrides) > 8192:
 		return "Container Overrides length must be at most 8192"
@@ -190,6 +191,11 @@ func checkRun(in runRequest, overrides []override, d *definition) string {
 }
 
 func invalidTag(t tag) bool {
-	return t.Key == "" || strings.HasPrefix(t.Key, "aws:") || !tagPattern.MatchString(t.Key+t.Value) ||
+	return t.Key == "" || strings.HasPrefix(t.Key, "aws:") || !tagPattern().MatchString(t.Key+t.Value) ||
 		utf8.RuneCountInString(t.Key) > 128 || utf8.RuneCountInString(t.Value) > 256
+}
+
+// pattern compiles when it is first used: counted repeats are slow to, and every command would pay for them.
+func pattern(text string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
 }

@@ -3,7 +3,6 @@ package sim
 import (
 	"crypto/rand"
 	"encoding/json"
-	"regexp"
 
 	"github.com/farpod/farpod/pkg/internal/store/kv"
 )
@@ -17,10 +16,10 @@ type secret struct {
 
 type secretName struct{ SecretID string }
 
-var secretPattern = regexp.MustCompile(`^[\w/+=.@-]{1,512}$`)
+var secretPattern = pattern(`^[\w/+=.@-]{1,512}$`)
 
 func (a *AWS) createSecret(in secret, _ call) (secret, error) {
-	if !secretPattern.MatchString(in.Name) || len(in.SecretString) > 65536 {
+	if !secretPattern().MatchString(in.Name) || len(in.SecretString) > 65536 {
 		return secret{}, refuse("ValidationException", "The secret's name is invalid, or its value too long.")
 	}
 	if a.secrets[in.Name] != nil {

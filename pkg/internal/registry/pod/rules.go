@@ -67,7 +67,7 @@ func userRules(deployment config.Deployment) registry.Rules[*corev1.Pod] {
 			return append(errs, podspec.RefuseImageChange(&pod.Spec, &old.Spec, specPath)...)
 		},
 		Warnings: func(pod *corev1.Pod) []string {
-			_, warnings := Judge(pod, deployment)
+			_, warnings := support(pod, deployment)
 			return warnings
 		},
 		Grace:  grace,
@@ -99,6 +99,10 @@ func Judge(pod *corev1.Pod, deployment config.Deployment) (field.ErrorList, []st
 	if errs := validate(pod); len(errs) > 0 {
 		return errs, nil
 	}
+	return support(pod, deployment)
+}
+
+func support(pod *corev1.Pod, deployment config.Deployment) (field.ErrorList, []string) {
 	refusals, warnings := podspec.Support(&pod.Spec, specPath)
 	plan, more := translate.Pod(pod, deployment, translate.Found{})
 	return append(refusals, more...), slices.Concat(podspec.Warnings(&pod.Spec, specPath), warnings, plan.Warnings)

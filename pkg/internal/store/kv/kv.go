@@ -61,7 +61,7 @@ type Backend interface {
 	// is current, but the result may hold half of a concurrent Write.
 	Range(ctx context.Context, r Range) ([]Item, error)
 	// Increment adds to an item's Version and returns a value that no other
-	// caller gets. Values may be skipped.
+	// caller gets. Values may be skipped. Reads may miss it, and a crash may undo it, until the next Write.
 	Increment(ctx context.Context, key Key) (int64, error)
 	// Write applies all the writes or none. No error proves that they were not
 	// applied, not even ErrConflict: a retried request can collide with itself.
