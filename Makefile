@@ -61,7 +61,7 @@ bench: ## Measure all that docs/performance.md reports, in about five minutes (n
 	@.ci/tools interop
 	$(WITH_TOOLS) go test -tags interop -run '^$$' -bench . -benchtime 1x -timeout 30m ./pkg/internal/interop
 	go test -run '^$$' -bench . -benchtime 20x ./pkg/agent
-	go test -count 1 -v -run 'RoundTrips|CostFigures|ManyInstances|BurstDrains|SweepOverTenThousand|IndexedJob' ./pkg/internal/handler
+	go test -count 1 -v -run 'RoundTrips|CostFigures|ManyInstances|BurstDrains|SweepOverTenThousand|CostOfACompletion' ./pkg/internal/handler
 	go run ./cmd/farpod cost
 
 fuzz: ## Fuzz each reader of outside input for 20 seconds

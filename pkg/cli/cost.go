@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,14 +19,27 @@ type costFlags struct {
 	config      string
 	pods        uint
 	runTime     time.Duration
-	cpu, memory resource.QuantityValue
+	cpu, memory quantity
 	supervised  bool
 	watchHours  uint
 }
 
+// quantity is a flag. It takes no exponent, which the parser would expand in full.
+type quantity struct{ resource.Quantity }
+
+func (*quantity) Type() string { return "QUANTITY" }
+
+func (q *quantity) Set(text string) (err error) {
+	if !regexp.MustCompile(`^[0-9.]{1,20}[a-zA-Z]{0,2}$`).MatchString(text) {
+		return errors.New("it must be an amount such as 2, 250m or 4Gi")
+	}
+	q.Quantity, err = resource.ParseQuantity(text)
+	return err
+}
+
 func costCommand() *cobra.Command {
 	var output format
-	f := costFlags{cpu: resource.QuantityValue{Quantity: resource.MustParse("250m")}, memory: resource.QuantityValue{Quantity: resource.MustParse("512Mi")}}
+	f := costFlags{cpu: quantity{resource.MustParse("250m")}, memory: quantity{resource.MustParse("512Mi")}}
 	cmd := &cobra.Command{
 		Use:   "cost",
 		Short: "Estimate a month's bill, beside EKS",
@@ -56,8 +70,8 @@ func costCommand() *cobra.Command {
 }
 
 func (f *costFlags) size() (translate.Size, error) {
-	if f.cpu.Sign() < 0 || f.memory.Sign() < 0 || f.runTime < 0 {
-		return translate.Size{}, errors.New("--cpu, --memory and --run-time must not be negative")
+	if f.runTime < 0 {
+		return translate.Size{}, errors.New("--run-time must not be negative")
 	}
 	asked := corev1.ResourceList{corev1.ResourceCPU: f.cpu.Quantity, corev1.ResourceMemory: f.memory.Quantity}
 	size, refusals := translate.SizeOf(&corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: asked}}}})

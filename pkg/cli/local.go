@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/farpod/farpod/pkg/config"
 	"github.com/farpod/farpod/pkg/internal/local"
@@ -29,10 +28,12 @@ type stackFlags struct {
 	config  string
 }
 
-func (f *stackFlags) register(flags *pflag.FlagSet) {
+func (f *stackFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.StringVar(&f.config, "config", "", configUsage)
 	flags.StringVar(&f.options.Runtime, "runtime", "containers",
 		"what executes tasks: containers (Docker or Podman), process (commands run on this machine; images are ignored) or none")
+	_ = cmd.RegisterFlagCompletionFunc("runtime", cobra.FixedCompletions([]string{"containers", "process", "none"}, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 	flags.BoolVar(&f.options.Offline, "offline", false, "in the containers runtime, pull no image and give tasks no network but loopback")
 }
 
@@ -78,7 +79,7 @@ func localCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	f.register(flags)
+	f.register(cmd)
 	flags.StringVar(&f.options.Data, "data", defaultData, "`DIR` for the state, kubeconfig and aws.env")
 	flags.StringVar(&f.options.Listen, "listen", anyPort, "loopback `HOST:PORT` of the API; port 0 picks a free one")
 	flags.StringVar(&f.options.AWSListen, "aws-listen", anyPort, "loopback `HOST:PORT` of the simulated AWS")

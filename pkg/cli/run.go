@@ -43,7 +43,7 @@ func runCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&f.local, "local", false, "run on a throwaway embedded stack")
-	f.stack.register(flags)
+	f.stack.register(cmd)
 	f.register(flags)
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "namespace of the objects that name none")
 	flags.BoolVar(&f.remove, "rm", false, "delete the pods and Jobs when they have ended")

@@ -77,7 +77,7 @@ type deploymentFlags struct {
 
 func (f *deploymentFlags) register(flags *pflag.FlagSet) {
 	f.accountFlags.register(flags)
-	flags.StringVar(&f.config, "config", "", "settings `FILE` (default farpod.yaml, if it exists)")
+	flags.StringVar(&f.config, "config", "", configUsage)
 }
 
 // find takes the name from the settings if it is empty.

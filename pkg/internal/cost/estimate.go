@@ -42,7 +42,7 @@ type Estimate struct {
 
 // Of prices a workload in the first of the settings' pools, at on-demand rates.
 func Of(settings config.Settings, w Workload) Estimate {
-	e := Estimate{Prices: PricesFrom, EKSIdle: eksHour * monthHours, ControlPerPod: DirectPod.Dollars(), FargatePerPod: task(settings.EffectivePools()[0], w)}
+	e := Estimate{Prices: pricesFrom, EKSIdle: eksHour * monthHours, ControlPerPod: DirectPod.Dollars(), FargatePerPod: task(settings.EffectivePools()[0], w)}
 	e.Idle = Usage{QueueRequests: pollsAnHour * monthHours}.Plus(Sweep, 60*monthHours).Dollars() + Alarms*alarmMonth + metricMonth
 	if settings.Supervision && settings.AgentImage == "" {
 		e.Idle += agentGB * registryGBMonth

@@ -1,8 +1,8 @@
 // Package cost estimates what a deployment pays, from counted calls and one table of prices.
 package cost
 
-// PricesFrom says how far to trust the table. It is from published lists, not from a bill, and leaves out the free tier.
-const PricesFrom = "list prices for us-east-1, gathered in 2026-12"
+// pricesFrom says how far to trust the table. It is from published lists, not from a bill, and leaves out the free tier.
+const pricesFrom = "list prices for us-east-1, gathered in 2026-12"
 
 // US dollars.
 const (

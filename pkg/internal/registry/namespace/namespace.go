@@ -58,7 +58,7 @@ func New(db kv.Backend) *REST {
 		Rules: registry.Rules[*corev1.Namespace]{
 			PrepareCreate: func(ns *corev1.Namespace) {
 				ns.Status = corev1.NamespaceStatus{Phase: corev1.NamespaceActive}
-				if !Occupied(ns) {
+				if !occupied(ns) {
 					ns.Spec.Finalizers = append(ns.Spec.Finalizers, corev1.FinalizerKubernetes)
 				}
 			},
@@ -75,13 +75,13 @@ func New(db kv.Backend) *REST {
 		Unfinished: func(ns *corev1.Namespace) bool { return ns.DeletionTimestamp != nil },
 	})
 	kind.ShouldDeleteDuringUpdate = func(_ context.Context, _ string, _, existing runtime.Object) bool {
-		return !Occupied(existing.(*corev1.Namespace))
+		return !occupied(existing.(*corev1.Namespace))
 	}
 	return &REST{verbs: kind, Kind: kind, Deleted: func(context.Context, string) {}}
 }
 
-// Occupied reports whether the namespace may still hold objects.
-func Occupied(ns *corev1.Namespace) bool {
+// occupied reports whether the namespace may still hold objects.
+func occupied(ns *corev1.Namespace) bool {
 	return slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes)
 }
 
