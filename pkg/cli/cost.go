@@ -86,7 +86,8 @@ func (f *costFlags) rows(e cost.Estimate, size translate.Size) []string {
 	return []string{
 		"US dollars a month\tfarpod\tEKS",
 		fmt.Sprintf("Idle\t%.2f\t%.2f", e.Idle, e.EKSIdle),
-		fmt.Sprintf("Control plane for %d pods, at %.5f each\t%.2f\t-", f.pods, e.ControlPerPod, pods*e.ControlPerPod+e.Metrics),
+		fmt.Sprintf("Control plane for %d pods, at %.5f each\t%.2f\t-", f.pods, e.ControlPerPod, pods*e.ControlPerPod),
+		fmt.Sprintf("The metric of launches\t%.2f\t-", e.Metrics),
 		fmt.Sprintf("Watches and followed logs, %d hours\t%.2f\t-", f.watchHours, e.Streams),
 		fmt.Sprintf("Fargate, %s for %s, at %.5f each\t%.2f\t%.2[4]f", size, f.runTime, e.FargatePerPod, pods*e.FargatePerPod),
 		fmt.Sprintf("Total\t%.2f\t%.2f", e.Total, e.EKSTotal),

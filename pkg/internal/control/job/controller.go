@@ -7,7 +7,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -68,12 +67,7 @@ func (c *Controller) untrack(ctx context.Context, pod metav1.Object) error {
 
 // Ledgers returns the UIDs of the Jobs whose ledger needs a Review.
 func (c *Controller) Ledgers(ctx context.Context) ([]types.UID, error) {
-	keys, err := c.DB.Due(ctx, ledgerQueue, c.Now())
-	uids := make([]types.UID, len(keys))
-	for i, key := range keys {
-		uids[i] = types.UID(strings.TrimPrefix(key.Partition, ledgerPrefix))
-	}
-	return uids, err
+	return kv.DueNames[types.UID](ctx, c.DB, ledgerQueue, ledgerPrefix, c.Now())
 }
 
 // Review is the sweep's visit to a ledger. It also looks for pods that have slipped

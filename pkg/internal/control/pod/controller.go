@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -132,12 +131,7 @@ func (c *Controller) amend(ctx context.Context, uid types.UID, change func(*ledg
 
 // Launches returns the UIDs of the pods whose ledger needs a Review.
 func (c *Controller) Launches(ctx context.Context) ([]types.UID, error) {
-	keys, err := c.DB.Due(ctx, ledgerQueue, c.Now())
-	uids := make([]types.UID, len(keys))
-	for i, key := range keys {
-		uids[i] = types.UID(strings.TrimPrefix(key.Partition, ledgerPrefix))
-	}
-	return uids, err
+	return kv.DueNames[types.UID](ctx, c.DB, ledgerQueue, ledgerPrefix, c.Now())
 }
 
 // Review is the sweep's visit to a ledger. It asks after a task that a complete

@@ -5,7 +5,6 @@ package taskdef
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/farpod/farpod/pkg/internal/delay"
@@ -100,9 +99,9 @@ func (r Registry) Forget(ctx context.Context, family, staleARN string) error {
 
 // Collect discards some of the definitions that have long gone unused.
 func (r Registry) Collect(ctx context.Context) error {
-	keys, err := r.DB.Due(ctx, queue, r.Now())
-	for _, key := range keys[:min(len(keys), maxDiscards)] {
-		err = errors.Join(err, r.discard(ctx, strings.TrimPrefix(key.Partition, prefix)))
+	families, err := kv.DueNames[string](ctx, r.DB, queue, prefix, r.Now())
+	for _, family := range families[:min(len(families), maxDiscards)] {
+		err = errors.Join(err, r.discard(ctx, family))
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -68,6 +69,16 @@ type Backend interface {
 	Write(ctx context.Context, writes ...Write) error
 	// Due lists the items of a queue that are due by now. It may lag behind writes.
 	Due(ctx context.Context, queue string, now time.Time) ([]Key, error)
+}
+
+// DueNames is Due for items whose partition is a prefix and a name.
+func DueNames[Name ~string](ctx context.Context, db Backend, queue, prefix string, now time.Time) ([]Name, error) {
+	keys, err := db.Due(ctx, queue, now)
+	names := make([]Name, len(keys))
+	for i, key := range keys {
+		names[i] = Name(strings.TrimPrefix(key.Partition, prefix))
+	}
+	return names, err
 }
 
 // CheckFormat refuses an item that a later release wrote.
