@@ -74,6 +74,7 @@ func (p podman) command(args ...string) *exec.Cmd {
 	own := []string{"--root", filepath.Join(p.dir, "root"), "--runroot", filepath.Join(p.dir, "run"), "--tmpdir", filepath.Join(p.dir, "tmp")}
 	cmd := exec.Command("podman", append(own, args...)...)
 	cmd.Env = append(os.Environ(), "CONTAINERS_CONF="+filepath.Join(p.dir, "containers.conf"))
+	cmd.Dir = p.dir // conmon marks an OOM kill with a file in its working directory.
 	return cmd
 }
 
