@@ -31,11 +31,12 @@ func (b *builder) addAgent() {
 	image := awscdk.NewCustomResource(b.scope, new("AgentImage"), &awscdk.CustomResourceProps{
 		ServiceToken: publish.FunctionArn(),
 		Properties: &map[string]any{
-			"ServiceTimeout": 600, // The construct's own property writes a string, which its validation warns of.
-			"Repository":     repository.RepositoryUri(),
-			"Code":           awscdk.FileSystem_Fingerprint(new(filepath.Join(b.CodeDir, "publish")), nil), // A change has it run again.
+			"Repository": repository.RepositoryUri(),
+			"Code":       awscdk.FileSystem_Fingerprint(new(filepath.Join(b.CodeDir, "publish")), nil), // A change has it run again.
 		},
 	})
+	// The construct's own property writes a string where the schema wants a number.
+	image.Node().DefaultChild().(awscdk.CfnResource).AddPropertyOverride(new("ServiceTimeout"), 600)
 	image.Node().AddDependency(publish.Role())
 	b.deployment.Agent = *image.GetAttString(new("Image"))
 }
