@@ -47,6 +47,7 @@ func (TypeConverter) ObjectToTyped(obj runtime.Object, options ...typed.Validati
 	trusted := !unstructured && slices.Contains(options, typed.AllowDuplicates)
 	if known, ok := converted.Load(reflect.TypeOf(obj)); ok && trusted {
 		reflected, err := value.NewValueReflect(obj)
+		//nolint:staticcheck // Deprecated as unsafe for values of unknown shape. A test holds this to the checked result.
 		return typed.AsTypedUnvalidated(reflected, known.(*typed.TypedValue).Schema(), known.(*typed.TypedValue).TypeRef()), err
 	}
 	converter, err := loadConverter()
