@@ -1,7 +1,9 @@
 package farpod
 
 import (
+	"fmt"
 	"path/filepath"
+	"regexp"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsecr"
@@ -18,6 +20,7 @@ func (b *builder) addAgent() {
 		return
 	}
 	repository := awsecr.NewRepository(b.scope, new("AgentImages"), &awsecr.RepositoryProps{
+		RepositoryName:     new(agentRepository(b.Settings.Name)),
 		ImageTagMutability: awsecr.TagMutability_IMMUTABLE, RemovalPolicy: awscdk.RemovalPolicy_DESTROY, EmptyOnDelete: new(true),
 		// Each version is three images. Earlier ones serve a rollback, and launches that were under way.
 		LifecycleRules: &[]*awsecr.LifecycleRule{{MaxImageCount: jsii.Number(30)}},
@@ -39,4 +42,9 @@ func (b *builder) addAgent() {
 	image.Node().DefaultChild().(awscdk.CfnResource).AddPropertyOverride(new("ServiceTimeout"), 600)
 	image.Node().AddDependency(publish.Role())
 	b.deployment.Agent = *image.GetAttString(new("Image"))
+}
+
+// agentRepository spells out a run of hyphens, which ECR refuses. A name that CloudFormation made from the stack's would keep it.
+func agentRepository(deployment string) string {
+	return "farpod/" + regexp.MustCompile(`--+`).ReplaceAllStringFunc(deployment, func(run string) string { return fmt.Sprintf("_%d_", len(run)) }) + "/agent"
 }
