@@ -23,6 +23,7 @@ func (b *builder) addGateway() {
 		},
 		CloudWatchRole: new(false),
 	})
+	b.api.Node().TryRemoveChild(new("Endpoint")) // The CDK's own output would repeat Server.
 	b.addStatusResponses()
 }
 
