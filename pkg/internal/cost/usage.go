@@ -21,7 +21,7 @@ var (
 	Sweep = Usage{Invocations: 1, ReadUnits: 25.5, WriteUnits: 1, LogBytes: 635, Calls: 35, WaitingGBSeconds: 0.15}
 
 	DirectPod     = Usage{Invocations: 8, APIRequests: 1, ReadUnits: 141, WriteUnits: 202, LogBytes: 4300, Calls: 259, WaitingGBSeconds: 1.2}
-	SupervisedPod = Usage{Invocations: 16, APIRequests: 5, ReadUnits: 186, WriteUnits: 236, LogBytes: 8600, Calls: 322, WaitingGBSeconds: 1.4}
+	SupervisedPod = Usage{Invocations: 16, APIRequests: 5, ReadUnits: 194, WriteUnits: 247, LogBytes: 8400, Calls: 336, WaitingGBSeconds: 1.4}
 )
 
 // Plus adds a multiple of another usage.
